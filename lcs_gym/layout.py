@@ -1,0 +1,118 @@
+"""Reading a map as people type and save it."""
+
+import os
+import re
+import statistics
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+MAX_CELLS = 4_000_000
+_MAX_CHARACTERS = 8 * MAX_CELLS  # leaves room for separators and quotes
+
+Layout = str | os.PathLike[str] | Iterable[Any]
+
+# Each symbol of ours, with what other tools write for it.
+_SPELLINGS = {
+    ".": ".*_-0",
+    "O": "OT#XW1",
+    "F": "F9",
+    "S": "S",
+    "B": "B",
+    "Q": "Q",
+    "G": "G",
+}
+_SYMBOLS = {
+    spelling: symbol
+    for symbol, spellings in _SPELLINGS.items()
+    for spelling in spellings + spellings.lower()
+}
+_LEGEND = "use . for empty, S for a start, O for an obstacle, B for border and F for food"
+_SEPARATOR = re.compile("[,;|\t]")
+_WRAPPING = str.maketrans("", "", "\ufeff\"'[]")
+
+
+def read_layout(layout: Layout) -> tuple[str, ...]:
+    """The map's rows in the symbols `.SOBFQG`. Errors count rows and columns from 1."""
+    lines = [line.translate(_WRAPPING) for line in _lines(layout)]
+    rows = _split_cells([line for line in lines if line.strip() and line.strip(",;|\t ")])
+    if not rows:
+        raise ValueError("the map is empty; expected rows such as ['OOOO', 'O.FO', 'OOOO']")
+    if (cells := sum(map(len, rows))) > MAX_CELLS:
+        raise ValueError(f"the map has {cells:,} cells; the limit is {MAX_CELLS:,}")
+    _check_symbols(rows)
+    _check_widths(rows)
+    result = tuple("".join(map(_SYMBOLS.__getitem__, row)) for row in rows)
+    if not any("F" in row or "G" in row for row in result):
+        raise ValueError("the map has no food; mark at least one cell F")
+    if not any("." in row or "S" in row for row in result):
+        raise ValueError("the map has no cell to start on; mark at least one cell . or S")
+    return result
+
+
+def _lines(layout: Layout) -> list[str]:
+    if isinstance(layout, str) and (
+        re.fullmatch(r".{1,1000}\.(txt|csv|tsv|map|maze)", layout, re.I) or os.path.isfile(layout)
+    ):
+        layout = Path(layout)
+    if isinstance(layout, os.PathLike):
+        try:
+            with open(layout, encoding="utf-8-sig") as file:
+                layout = file.read(_MAX_CHARACTERS + 1)
+        except UnicodeDecodeError as error:
+            raise ValueError(f"the map {layout} is not UTF-8 text; save it as UTF-8") from error
+    if isinstance(layout, str):
+        if len(layout) > _MAX_CHARACTERS:
+            raise ValueError(f"the map's text is too long; the limit is {MAX_CELLS:,} cells")
+        return layout.splitlines()
+    rows = list(layout) if isinstance(layout, Iterable) else [layout]
+    if not all(isinstance(row, Iterable) and not isinstance(row, bytes) for row in rows):
+        raise ValueError(f"layout is {layout!r:.60}; expected a list of rows, their text or a Path")
+    return [row if isinstance(row, str) else ",".join(map(str, row)) for row in rows]
+
+
+def _split_cells(lines: list[str]) -> list[Any]:
+    """Each row as a sequence of cells."""
+    stripped = [line.strip().strip(",;|").strip() for line in lines]
+    if any(map(_SEPARATOR.search, stripped)):
+        return _split_table(lines)
+    spaced = all(len(cell) == 1 for line in stripped for cell in line.split())
+    has_empty_symbol = any(symbol in line for line in stripped for symbol in _SPELLINGS["."])
+    if spaced or has_empty_symbol:
+        return ["".join(line.split()) for line in stripped]
+    # A drawing in which the corridors are blanks.
+    return [line.replace(" ", ".") for line in stripped]
+
+
+def _split_table(lines: list[str]) -> list[list[str]]:
+    rows = [[cell.strip() for cell in _SEPARATOR.split(line.rstrip(",;|\t "))] for line in lines]
+    margin = min(next((i for i, cell in enumerate(row) if cell), 0) for row in rows)
+    return [row[margin:] for row in rows]
+
+
+def _check_symbols(rows: list[Any]) -> None:
+    used = set().union(*rows)
+    for symbols, complaint in (
+        (used - _SYMBOLS.keys(), f"is not a map symbol; {_LEGEND}"),
+        # Among letters and dots, a zero is more likely a mistyped O than an empty cell.
+        (
+            {"0"} & used if used & set(".*Oo") else set(),
+            "could be empty or the letter O; use . or O",
+        ),
+    ):
+        for r, row in enumerate(rows if symbols else [], 1):
+            for c, cell in enumerate(row, 1):
+                if cell in symbols:
+                    what = f"{cell!r:.30}" if cell else "a blank cell"
+                    raise ValueError(f"map row {r}, column {c}: {what} {complaint}")
+
+
+def _check_widths(rows: list[Any]) -> None:
+    widths = [len(row) for row in rows]
+    usual = statistics.mode(widths)
+    for r, width in enumerate(widths, 1):
+        if width != usual:
+            raise ValueError(
+                f"map row {r}, column {min(width, usual) + 1}: the row has {width} cells where "
+                f"row {widths.index(usual) + 1} has {usual}; make all rows the same length"
+            )

@@ -1,0 +1,36 @@
+"""The observation space that all tasks share."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+from gymnasium.spaces import Box
+
+
+class Feature(TypedDict):
+    """A group of observation bits, and what each of its codes means."""
+
+    name: str
+    bits: list[int]
+    codes: dict[str, str]
+
+
+class BitBox(Box):
+    """A flat float32 `Box(0, 1)` whose leading entries are named bits.
+
+    The entries are the perception and then, if the body is observed, the vital bit and
+    energy / capacity. `bit_names` names every entry but the energy; `features` groups those bits.
+    """
+
+    def __init__(self, perception: Sequence[Feature], observe_body: bool = True) -> None:
+        self.features = list(perception)
+        if observe_body:
+            position = sum(len(feature["bits"]) for feature in perception)
+            codes = {"0": "hungry", "1": "sated"}
+            self.features.append(Feature(name="vital", bits=[position], codes=codes))
+        self.bit_names = tuple(
+            feature["name"] if len(feature["bits"]) == 1 else f"{feature['name']}.{index}"
+            for feature in self.features
+            for index in range(len(feature["bits"]))
+        )
+        super().__init__(0.0, 1.0, (len(self.bit_names) + observe_body,), np.float32)

@@ -1,0 +1,86 @@
+"""A task's dynamics as plain arrays, for code that runs it without calling `step`.
+
+`env.unwrapped.tables()` gives these for the classes in `TABLE_ENVS`; test with
+`type(env.unwrapped) in TABLE_ENVS`, as a subclass may behave otherwise. Every random number is a
+`u = env.unwrapped.np_random.random()`, in the order below. Energies and rewards are float64.
+With `observe_body`, the perception is followed by `energy > threshold` and `energy / capacity`.
+
+Grids. The state is `env.cell` (row * width + column) and `env.energy`.
+
+    reset    cell = starts[int(u * len(starts))]           drawn even if there is one start
+             energy = start_energies[int(u * len(start_energies))]   drawn only if several
+             observe
+    step     if slip > 0, one draw: u < slip / 2 turns the action by -1, or else u < slip by +1,
+                 modulo the number of actions
+             target = next_cell[cell, action]
+             change = (bump if target == cell else move) + meal[target]
+             reward = (meal[target] if food_reward else change) / food
+             cell, energy = target, min(max(energy + change, 0), capacity)
+             terminated = ends[cell] or energy <= 0;  success = ends[cell]
+             observe, also on the last step
+    observe  perception[cell]; if noise > 0, one draw for each bit in order: u < noise flips it
+
+Multiplexers. The state is `env.question` (a uint8 array of bits), `env.asked` (the number of
+questions answered so far) and `env.energy`.
+
+    reset    asked, energy = 0, start;  ask
+    step     address = the bits at address_positions, the most significant first
+             reward = 1 if action == question[data_positions[address]] else 0
+             energy = min(max(energy + (right if reward else wrong), 0), capacity);  asked += 1
+             terminated = asked >= questions or energy <= 0
+             success = energy >= start
+             ask, unless terminated: the last observation repeats the last question
+    ask      ceil(n_bits / 53) draws; question[i] = (int(u[i // 53] * 2**53) >> (i % 53)) & 1
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class BodyTable(NamedTuple):
+    """The fields of `lcs_gym.Body`."""
+
+    capacity: float
+    start: float
+    threshold: float
+    food: float
+    move: float
+    bump: float
+    right: float
+    wrong: float
+
+
+class GridTables(NamedTuple):
+    perception: NDArray[np.uint8]  # (cells, bits)
+    next_cell: NDArray[np.int32]  # (cells, actions)
+    meal: NDArray[np.float64]  # (cells,) energy eaten on entering
+    ends: NDArray[np.bool_]  # (cells,)
+    starts: NDArray[np.int32]
+    start_energies: NDArray[np.float64]
+    slip: float
+    noise: float
+    food_reward: bool
+    observe_body: bool
+    body: BodyTable
+
+
+class MultiplexerTables(NamedTuple):
+    n_bits: int
+    address_positions: NDArray[np.int32]
+    data_positions: NDArray[np.int32]  # (addresses,)
+    questions: int
+    observe_body: bool
+    body: BodyTable
+
+
+def __getattr__(name: str) -> Any:
+    # Resolved on first use, because the tasks import this module.
+    if name != "TABLE_ENVS":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from lcs_gym.hunger import HungerEnv
+    from lcs_gym.maze import MazeEnv
+    from lcs_gym.multiplexer import MultiplexerEnv
+
+    return (MazeEnv, HungerEnv, MultiplexerEnv)
