@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 MAZE_STEP_LIMIT = 50
+HUNGER_STEP_LIMIT = 30
 
 
 class Entry(NamedTuple):
@@ -38,7 +39,12 @@ def _entries() -> Iterator[tuple[str, Entry]]:
         entry_point, kwargs = "lcs_gym.multiplexer:MultiplexerEnv", {"address_bits": address_bits}
         name = f"Multiplexer{address_bits + 2**address_bits}"
         yield name, Entry(entry_point, None, "Wilson 1987; Goldberg 1989", kwargs)
-    yield "Hunger", Entry("lcs_gym.hunger:HungerEnv", 30, "lcs-gym", {})
+    yield "Hunger", Entry("lcs_gym.hunger:HungerEnv", HUNGER_STEP_LIMIT, "lcs-gym", {})
+    yield "Forage", Entry("lcs_gym.forage:ForageEnv", 500, "lcs-gym, on the map of Wilson 1994", {})
+    source = "reconstruction: the {} maze, after Tolman and Honzik 1930"
+    latent, detour = source.format("14-unit latent-learning"), source.format("three-path detour")
+    yield "TolmanHonzik", Entry("lcs_gym.tolman:TolmanHonzikEnv", 1000, latent, {})
+    yield "TolmanDetour", Entry("lcs_gym.tolman:TolmanDetourEnv", 500, detour, {})
 
 
 TASKS: dict[str, Entry] = {f"{name}-v0": entry for name, entry in _entries()}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lcs_gym.body import Body
+from lcs_gym.catalog import HUNGER_STEP_LIMIT
 from lcs_gym.maze import MazeEnv
 
 _MAP = """
@@ -15,7 +16,6 @@ O.OO..OO
 O.S..OOO
 OOOOOOOO
 """
-STEP_LIMIT = 30
 _LARGE_MEAL = 6  # in small meals
 _START_TENTHS = (7, 8, 9, 10, 16, 20)  # of body.start
 
@@ -53,7 +53,7 @@ class HungerEnv(MazeEnv):
         return self._best_return(see_vital=False)
 
     def _best_return(self, see_vital: bool) -> float | None:
-        """Search every walk that a policy with memory could take, for all start energies at once."""
+        """Search all walks within the step limit, so that the policies may even have memory."""
         body, grid = self.body, self.grid
         if not self.deterministic:
             return None
@@ -77,5 +77,5 @@ class HungerEnv(MazeEnv):
                     known[key] = max(known[key], total)
             return known[key]
 
-        total = value(int(grid.starts[0]), self.start_energies, STEP_LIMIT)
+        total = value(int(grid.starts[0]), self.start_energies, HUNGER_STEP_LIMIT)
         return float(total) / len(self.start_energies)

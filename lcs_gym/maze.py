@@ -69,6 +69,7 @@ class MazeEnv(Task):
         self.grid = grid = Grid(read_layout(layout), checks.flag("torus", torus), moves)
         actions = [f"go {direction}" for direction in grid.directions]
         super().__init__(grid.features(), actions, body, observe_body, render_mode)
+        self.facts = GridFacts(grid)  # of the bare map, whatever the options
         self.meal = np.where(grid.is_food, self.body.food, 0.0)
         self.start_energies: tuple[float, ...] = (self.body.start,)
         self.cell = int(grid.starts[0])
@@ -123,11 +124,6 @@ class MazeEnv(Task):
         """The (row, column) of each start."""
         return tuple(map(self.grid.position, self.grid.starts.tolist()))
 
-    @cached_property
-    def facts(self) -> GridFacts:
-        """Facts of the bare map, whatever the options."""
-        return GridFacts(self.grid)
-
     @property
     def shortest_steps(self) -> float | None:
         """The mean shortest path from a start to food. None if moves slip."""
@@ -139,7 +135,7 @@ class MazeEnv(Task):
 
         None under slip or noise. Like the other step counts, it ignores the body and step limit.
         """
-        return self.facts.optimal_steps if self.deterministic else None
+        return None if self.slip or self.noise else self.facts.optimal_steps
 
     @property
     def random_steps(self) -> float | None:
@@ -149,7 +145,7 @@ class MazeEnv(Task):
     @property
     def needs_memory(self) -> bool | None:
         """Whether no fixed choice of action for each perception reaches `optimal_steps`."""
-        return self.facts.needs_memory if self.deterministic else None
+        return None if self.slip or self.noise else self.facts.needs_memory
 
     @property
     def optimal_return(self) -> float | None:
@@ -192,8 +188,10 @@ class MazeEnv(Task):
 
     def _perceive(self) -> NDArray[np.uint8]:
         if self.noise:
-            self._flipped = self.np_random.random(self.grid.perception.shape[1]) < self.noise
-        return self.perception
+            draws = self.np_random.random(self.grid.perception.shape[1:])
+            self._flipped = draws < self.noise
+            return self.perception
+        return self.grid.perception[self.cell]
 
     def _draw_start(self) -> int:
         starts = self.grid.starts

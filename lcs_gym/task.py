@@ -31,6 +31,7 @@ class Task(gym.Env[Observation, Any]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    observation_space: Any  # a BitBox
     default_body = Body()
     reset_options: tuple[str, ...] = ()
     #: Whether the reset options of `evaluation_starts` and the actions settle a whole episode.
