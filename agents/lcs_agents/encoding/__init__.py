@@ -1,0 +1,103 @@
+"""Observations as bits: the automatic encoding of any ordinary space, and users' changes to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lcs_agents.encoding.channels import MAX_BITS, Channel, Part, ranges
+from lcs_agents.encoding.encoder import Encoding
+from lcs_agents.encoding.spaces import entry_names, read_space
+from lcs_agents.encoding.wrappers import read_env
+from lcs_agents.envs import space_of
+from lcs_agents.features import Ranges, Symbols
+from lcs_gym.spaces import BitBox
+
+__all__ = ["MAX_BITS", "Encoding", "as_encoding", "encoding_for"]
+
+
+def encoding_for(
+    env: Any,
+    *,
+    bins: int = 16,
+    names: Sequence[str] | None = None,
+    thresholds: Mapping[str | int, Sequence[float]] | Sequence[Sequence[float]] | None = None,
+) -> Encoding:
+    """The encoding for an env, a vector env or an observation space.
+
+    Args:
+        bins: the number of even ranges for each bounded real entry.
+        names: a name for each entry of the flattened observation.
+        thresholds: where to cut entries into ranges: a list for each entry, or a dict from an
+            entry's name or number to its list. An empty list leaves the entry out.
+    """
+    if not isinstance(bins, Integral) or not 2 <= bins <= MAX_BITS:
+        raise ValueError(f"bins is {bins!r}; expected a whole number from 2 to {MAX_BITS}")
+    parts = read_env(env, bins)
+    if names is not None or thresholds is not None:
+        parts = _customised(parts, names, {} if thresholds is None else thresholds)
+    space = space_of(env, "observation_space")
+    plain = isinstance(space, BitBox) and parts == [read_space(space, bins)[0].part]
+    return Encoding(parts, reads_task_bits=plain)
+
+
+def as_encoding(env: Any, encoding: Encoding | Mapping[str, Any] | None) -> Encoding:
+    """What an agent's `encoding=` stands for: an `Encoding`, or arguments of `encoding_for`."""
+    if isinstance(encoding, Encoding):
+        return encoding
+    options = {} if encoding is None else encoding
+    if not isinstance(options, Mapping) or options.keys() - {"bins", "names", "thresholds"}:
+        raise ValueError(
+            f"encoding is {encoding!r}; expected an Encoding, or a dict with any of 'bins', "
+            "'names' and 'thresholds'. To compute bits yourself, use an ObservationWrapper"
+        )
+    return encoding_for(env, **options)
+
+
+def _customised(parts: list[Part], names: Sequence[str] | None, thresholds: Any) -> list[Part]:
+    usual = [name for part in parts for name in entry_names(part.path, part.shape)]
+    names = usual if names is None else names
+    if isinstance(names, str) or len(set(names)) != len(names) or len(names) != len(usual):
+        raise ValueError(f"names is {names!r}; expected {len(usual)} different names, one an entry")
+    names = [str(name) for name in names]
+    if not isinstance(thresholds, Mapping):
+        if len(thresholds) != len(names):
+            raise ValueError(f"thresholds has {len(thresholds)} lists; expected {len(names)}")
+        thresholds = dict(enumerate(thresholds))
+    cuts = {}
+    for key, values in thresholds.items():
+        if key not in names and key not in range(len(names)):
+            raise ValueError(f"thresholds names the entry {key!r}; expected one of {names}")
+        cuts[names.index(key) if isinstance(key, str) else key] = np.atleast_1d(values).tolist()
+
+    changed, offset = [], 0
+    for part in parts:
+        own_names = names[offset : offset + part.size]
+        own_cuts = {e: cuts[offset + e] for e in range(part.size) if offset + e in cuts}
+        kept = [piece for channel in part.channels for piece in _without(channel, set(own_cuts))]
+        if names != usual:
+            kept = [_renamed(channel, own_names) for channel in kept]
+        kept += [ranges(own_names[e], e, values) for e, values in own_cuts.items() if values]
+        changed.append(replace(part, channels=tuple(sorted(kept, key=lambda c: c.bits[0].entry))))
+        offset += part.size
+    return changed
+
+
+def _without(channel: Channel, entries: set[int]) -> list[Channel]:
+    bits = [bit for bit in channel.bits if bit.entry not in entries]
+    if len(bits) == len(channel.bits):
+        return [channel]
+    return [Channel(Symbols(bit.name), (bit,), channel.span) for bit in bits]
+
+
+def _renamed(channel: Channel, names: list[str]) -> Channel:
+    feature, first = channel.feature, channel.bits[0].entry
+    if isinstance(feature, Ranges):
+        return ranges(names[first], first, feature.thresholds, channel.span)
+    if isinstance(feature, Symbols):
+        bits = tuple(bit._replace(name=names[bit.entry]) for bit in channel.bits)
+        return Channel(Symbols(names[first]) if len(bits) == 1 else feature, bits, channel.span)
+    bits = tuple(bit._replace(name=f"{names[first]} bit {bit.value:.0f}") for bit in channel.bits)
+    return Channel(replace(feature, name=names[first]), bits, channel.span)

@@ -1,0 +1,166 @@
+"""Turning observations into bits, with every check, fast enough to do on each step."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lcs_agents.encoding.channels import MAX_BITS, TESTS, Part
+from lcs_agents.engine.jit import entry_point
+
+_ABOVE, _AT_MOST = TESTS.index(">"), TESTS.index("<=")
+
+
+class Encoding:
+    """How observations become the bits that rules match on. `encoding_for` makes one.
+
+    Attributes:
+        bit_names: a name for each position of a condition.
+        features: the groups of bits, in order, which put conditions into words.
+        reads_task_bits: whether the bits are just the leading entries of one of our tasks.
+    """
+
+    def __init__(self, parts: Iterable[Part], reads_task_bits: bool = False) -> None:
+        self.parts = tuple(parts)
+        self.reads_task_bits = reads_task_bits
+        channels = [channel for part in self.parts for channel in part.channels]
+        self.features = tuple(channel.feature for channel in channels)
+        self.bit_names = tuple(bit.name for channel in channels for bit in channel.bits)
+        self.n_bits = len(self.bit_names)
+        if not 0 < self.n_bits <= MAX_BITS:
+            raise ValueError(
+                f"the observation needs {self.n_bits} bits, and a rule has 1 to {MAX_BITS}. Use "
+                "fewer bins, as in encoding={'bins': 4}, or pick entries with an ObservationWrapper"
+            )
+        tests: list[tuple[int, int, float]] = []
+        spans: list[tuple[float, float]] = []
+        for part in self.parts:
+            part.check()
+            offset = len(spans)
+            spans += [(-np.inf, np.inf)] * part.size
+            for channel in part.channels:
+                for bit in channel.bits:
+                    tests.append((offset + bit.entry, TESTS.index(bit.test), bit.value))
+                    spans[offset + bit.entry] = channel.span or (-np.inf, np.inf)
+        self._tests, self._spans = np.array(tests, np.float64), np.array(spans, np.float64)
+        # The shape of the whole observation, where it is a single array.
+        self._shape = None if self.parts[0].path else self.parts[0].shape
+
+    def encode(self, obs: Any) -> np.ndarray:
+        """The bits of one observation, as a new uint8 array."""
+        if type(obs) is np.ndarray and obs.shape == self._shape and obs.dtype.kind in "fiub":
+            values = obs.astype(np.float64, "C").ravel()
+        elif type(obs) is int and self._shape == ():
+            values = np.array([obs], np.float64)
+        else:
+            values, batched = self._values(obs)
+            if batched:
+                raise ValueError(f"expected one observation, not a batch of {len(values)}")
+            values = values.ravel()
+        bits = np.empty(self.n_bits, np.uint8)
+        if (entry := _encode(values, self._tests, self._spans, bits)) >= 0:
+            raise self._bad_value(entry, values[entry])
+        return bits
+
+    def encode_batch(self, obs: Any) -> tuple[np.ndarray, bool]:
+        """A row of bits for each observation, and whether `obs` was a batch rather than one."""
+        values, batched = self._values(obs)
+        bits = np.empty((len(values), self.n_bits), np.uint8)
+        for row, out in zip(values, bits, strict=True):
+            if (entry := _encode(row, self._tests, self._spans, out)) >= 0:
+                raise self._bad_value(entry, row[entry])
+        return bits, batched
+
+    def _values(self, obs: Any) -> tuple[np.ndarray, bool]:
+        columns, batches = [], set()
+        for part in self.parts:
+            array = _numbers(obs, part)
+            batch = array.shape[:1] if array.shape != part.shape else ()
+            if array.shape != batch + part.shape:
+                raise ValueError(
+                    f"{_label(part)} has shape {array.shape}; expected the shape {part.shape}, "
+                    f"or a batch of shape ({', '.join(map(str, ('n', *part.shape)))})"
+                )
+            batches.add(batch)
+            columns.append(array.reshape(-1, part.size))
+        if len(batches) > 1:
+            raise ValueError(f"the observation's parts have different batch shapes: {batches}")
+        return np.ascontiguousarray(np.concatenate(columns, axis=1)), batches != {()}
+
+    def _bad_value(self, entry: int, value: float) -> ValueError:
+        low, high = self._spans[entry]
+        for part in self.parts:
+            if entry < part.size:
+                break
+            entry -= part.size
+        place = f"entry {entry} of {_label(part)}" if part.shape else _label(part)
+        if not np.isfinite(value):
+            cause = "NaN" if np.isnan(value) else f"infinite ({value})"
+            return ValueError(f"{place} is {cause}; an observation must be finite")
+        return ValueError(
+            f"{place} is {value:g}; its space holds the whole numbers from {low:.0f} to "
+            f"{high:.0f}. If a wrapper changes the values, make the agent on the wrapped env and "
+            "give the wrapper its own observation_space, or pass encoding="
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        parts = [part.to_json() for part in self.parts]
+        return {"parts": parts, "reads_task_bits": self.reads_task_bits}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Encoding":
+        try:
+            return cls(map(Part.from_json, data["parts"]), data["reads_task_bits"] is True)
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+            raise ValueError(f"not a description of an encoding: {error!r}") from error
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Encoding) and self.parts == other.parts
+
+    def __hash__(self) -> int:
+        return hash(self.parts)
+
+    def __repr__(self) -> str:
+        return f"<Encoding of {len(self.features)} features in {self.n_bits} bits>"
+
+
+def _label(part: Part) -> str:
+    return "the observation" + "".join(f"[{key!r}]" for key in part.path)
+
+
+def _numbers(obs: Any, part: Part) -> np.ndarray:
+    try:
+        for key in part.path:
+            obs = obs[key]
+    except (LookupError, TypeError):
+        raise ValueError(f"{_label(part)} is missing from this {type(obs).__name__}") from None
+    try:
+        return np.asarray(obs).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        pair = isinstance(obs, tuple) and len(obs) == 2 and isinstance(obs[1], dict)
+        advice = "; env.reset() returns (observation, info), so pass only the first" if pair else ""
+        raise ValueError(
+            f"{_label(part)} must be numbers of shape {part.shape}, not {obs!r:.80}{advice}"
+        ) from None
+
+
+def _fill(values: np.ndarray, tests: np.ndarray, spans: np.ndarray, bits: np.ndarray) -> int:
+    """Fill `bits` and return -1, or return the first entry that is not allowed."""
+    for entry in range(len(spans)):
+        value, low, high = values[entry], spans[entry, 0], spans[entry, 1]
+        if not np.isfinite(value):
+            return entry
+        if low > -np.inf and not (low <= value <= high and value == np.floor(value)):
+            return entry
+    for bit in range(len(tests)):
+        entry, test, cut = int(tests[bit, 0]), tests[bit, 1], tests[bit, 2]
+        if test == _ABOVE:
+            bits[bit] = values[entry] > cut
+        elif test == _AT_MOST:
+            bits[bit] = values[entry] <= cut
+        else:
+            bits[bit] = int(values[entry] - spans[entry, 0]) >> int(cut) & 1
+    return -1
+
+
+_encode = entry_point(_fill, "encoding", calls=())

@@ -1,0 +1,68 @@
+"""The kinds of env that an agent takes, and a look through their wrappers."""
+
+import re
+import sys
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import wrappers
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
+
+
+def is_sb3(env: object, class_name: str = "VecEnv") -> bool:
+    """Whether `env` is of that SB3 class. Whoever holds one has imported SB3, so we need not."""
+    module = sys.modules.get("stable_baselines3.common.vec_env")
+    return module is not None and isinstance(env, getattr(module, class_name))
+
+
+def space_of(env: Any, name: str) -> gym.Space:
+    """One sub-env's `observation_space` or `action_space`; a space stands for itself."""
+    if isinstance(env, gym.Space):
+        return env
+    return getattr(env, f"single_{name}" if isinstance(env, VectorEnv) else name)
+
+
+def layers(env: Any) -> list[Any]:
+    """The innermost env that can be seen, then each wrapper around it, through one sub-env."""
+    if isinstance(env, gym.Wrapper | VectorWrapper):
+        return [*layers(env.env), env]
+    if is_sb3(env, "VecEnvWrapper"):
+        return [*layers(env.venv), env]
+    if isinstance(env, SyncVectorEnv) or is_sb3(env, "DummyVecEnv"):
+        return layers(env.envs[0])
+    if isinstance(env, AsyncVectorEnv):
+        twin = env.env_fns[0]()
+        twin.close()
+        return layers(twin)
+    if is_sb3(env, "SubprocVecEnv") and env.has_attr("action_names") and env.has_attr("body"):
+        return layers(_local_twin(env))
+    return [env]
+
+
+def _local_twin(venv: Any) -> gym.Env:
+    """One of our tasks in another process, with the wrappers that change what it observes.
+
+    Wrappers often hold lambdas, which cannot be sent back, so they are rebuilt from their names.
+    """
+    twin = venv.get_attr("unwrapped", 0)[0]
+    names = re.findall(r"<(\w+)", venv.env_method("__str__", indices=0)[0])
+    transforms = venv.env_is_wrapped(gym.ObservationWrapper, 0)[0]
+    stock: dict[str, Any] = {
+        "NormalizeObservation": wrappers.NormalizeObservation,
+        "FlattenObservation": wrappers.FlattenObservation,
+        "FrameStackObservation": lambda env: wrappers.FrameStackObservation(
+            env, venv.get_attr("stack_size", 0)[0]
+        ),
+    }
+    for name in reversed(names):
+        if name in stock:
+            twin = stock[name](twin)
+    if transforms and not stock.keys() & names:
+        twin = wrappers.TransformObservation(
+            twin,
+            lambda obs: venv.env_method("observation", obs, indices=0)[0],
+            venv.observation_space,
+        )
+    if venv.env_is_wrapped(gym.ActionWrapper, 0)[0]:
+        twin = gym.ActionWrapper(twin)
+    return twin

@@ -1,0 +1,149 @@
+"""Features: named groups of bits, which turn their stretch of a condition into words."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+_LONGEST_LIST = 6
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """Bits whose codes have meanings, such as `{"11": "food", "10": "obstacle"}`.
+
+    `phrase` places the feature's `{name}` and the `{value}` that a rule accepts.
+    """
+
+    name: str
+    width: int = 1
+    meanings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    phrase: str = "{name} is {value}"
+
+    def __post_init__(self) -> None:
+        for code, meaning in self.meanings.items():
+            if len(code) != self.width or not isinstance(meaning, str):
+                raise ValueError(f"{self.name!r} needs codes of {self.width} bits, each with words")
+
+    def words(self, pattern: str) -> str:
+        accepted = [meaning for code, meaning in self.meanings.items() if matches(pattern, code)]
+        if accepted and len(accepted) == len(self.meanings):
+            return ""
+        if not accepted:
+            return f"{self.name} is {pattern}"
+        # Not str.format: a phrase may come from a file, and format fields can reach attributes.
+        return self.phrase.replace("{value}", _either(accepted)).replace("{name}", self.name)
+
+
+@dataclass(frozen=True)
+class Category:
+    """One of `count` whole numbers from `start`, in binary with the highest digit first."""
+
+    name: str
+    count: int
+    start: int = 0
+
+    @property
+    def width(self) -> int:
+        return max(1, (self.count - 1).bit_length())
+
+    def words(self, pattern: str) -> str:
+        if 2 ** pattern.count("#") > 4 * _LONGEST_LIST:
+            return f"{self.name} is {pattern} in binary"
+        codes = [0]
+        for symbol in pattern:
+            codes = [2 * code + d for code in codes for d in (0, 1) if symbol in ("#", str(d))]
+        values = [self.start + code for code in codes if code < self.count]
+        if len(values) == self.count:
+            return ""
+        if len(values) > 2 and values[-1] - values[0] == len(values) - 1:
+            return f"{values[0]} <= {self.name} <= {values[-1]}"
+        if not 0 < len(values) <= _LONGEST_LIST:
+            return f"{self.name} is {pattern} in binary"
+        return f"{self.name} is {_either([str(value) for value in values])}"
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """An ordered value with a bit for each threshold that it exceeds, so a pattern is a range."""
+
+    name: str
+    thresholds: tuple[float, ...]
+    whole: bool = False
+
+    def __post_init__(self) -> None:
+        cuts = tuple(float(threshold) for threshold in self.thresholds)
+        if not all(map(math.isfinite, cuts)) or list(cuts) != sorted(set(cuts)):
+            raise ValueError(
+                f"the thresholds of {self.name!r} must be finite and rising, not {list(cuts)}"
+            )
+        object.__setattr__(self, "thresholds", cuts)
+
+    @property
+    def width(self) -> int:
+        return len(self.thresholds)
+
+    def words(self, pattern: str) -> str:
+        low = self.thresholds[pattern.rindex("1")] if "1" in pattern else None
+        high = self.thresholds[pattern.index("0")] if "0" in pattern else None
+        sign = "<"
+        if self.whole:
+            low = None if low is None else math.floor(low) + 1
+            high = None if high is None else math.floor(high)
+            sign = "<="
+        if low is None:
+            return "" if high is None else f"{self.name} <= {high:.12g}"
+        if high is None:
+            return f"{self.name} {'>=' if self.whole else '>'} {low:.12g}"
+        if low == high:
+            return f"{self.name} is {low:.12g}"
+        return f"{low:.12g} {sign} {self.name} <= {high:.12g}"
+
+
+Feature = Symbols | Category | Ranges
+_KINDS = {"symbols": Symbols, "category": Category, "ranges": Ranges}
+
+
+def matches(pattern: str, bits: str) -> bool:
+    return all(symbol in ("#", bit) for symbol, bit in zip(pattern, bits, strict=True))
+
+
+def is_direction(name: str) -> bool:
+    return set(name.split("-")) <= {"north", "east", "south", "west"}
+
+
+def in_words(condition: str, features: Sequence[Feature]) -> list[str]:
+    """A phrase for each feature that `condition` narrows down."""
+    phrases, start = [], 0
+    for feature in features:
+        pattern = condition[start : start + feature.width]
+        start += feature.width
+        if pattern.strip("#") and (phrase := feature.words(pattern)):
+            phrases.append(phrase)
+    return phrases
+
+
+def qualified(feature: Feature, note: str) -> Feature:
+    """The same feature at another time or place: `qualified(north, "1 step ago")`."""
+    fields = asdict(feature)
+    if isinstance(feature, Symbols):
+        fields["phrase"] = f"{feature.phrase.replace('{name}', feature.name)} ({note})"
+    fields["name"] = f"{feature.name} ({note})"
+    return type(feature)(**fields)
+
+
+def feature_to_json(feature: Feature) -> dict[str, Any]:
+    return {"kind": type(feature).__name__.lower(), **asdict(feature)}
+
+
+def feature_from_json(data: Mapping[str, Any]) -> Feature:
+    fields = dict(data)
+    feature = _KINDS[fields.pop("kind")](**fields)
+    if not isinstance(feature.name, str):
+        raise ValueError(f"a feature's name must be text, not {feature.name!r}")
+    return feature
+
+
+def _either(options: list[str]) -> str:
+    *others, last = options
+    return f"{', '.join(others)} or {last}" if others else last
