@@ -1,0 +1,10 @@
+"""Comparing agents: runs, their stored results, statistics and the report.
+
+Import from the modules, so that only what is used gets loaded:
+
+    defaults, tasks, agents, baselines    what is compared
+    evaluation, run, sweep                training and scoring
+    experiment, store                     what goes in and what is kept
+    statistics, unbounded, results        judging
+    tables, figures, findings, report     presenting
+"""

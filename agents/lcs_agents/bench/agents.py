@@ -1,0 +1,82 @@
+"""An agent in a comparison: a built-in one, or a user's class."""
+
+import inspect
+import pkgutil
+import random
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from lcs_agents.bench.defaults import AGENTS, TUNED
+from lcs_agents.bench.inputs import advice, attach_files, files_restored
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A method with its settings. `name` is one of `AGENTS`, or `"module:Class"`."""
+
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if self.name not in AGENTS and not {":", "."} & set(self.name):
+            raise ValueError(
+                f"unknown agent {self.name!r}; {advice(self.name, AGENTS)}, "
+                "or give your own as module:Class"
+            )
+        if "seed" in self.settings:
+            raise ValueError(f"agent {self.name!r} has a seed setting; each run sets the seed")
+        object.__setattr__(self, "settings", attach_files(TUNED.get(self.name, {}) | self.settings))
+        object.__setattr__(self, "label", self.label or self.name)
+
+    def load_class(self) -> type:
+        try:
+            found = pkgutil.resolve_name(AGENTS.get(self.name, self.name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ValueError(
+                f"agent {self.name!r} cannot be imported ({error}); write it as module:Class, "
+                "with the module installed or in the current folder"
+            ) from error
+        if not all(hasattr(found, verb) for verb in ("learn", "predict")):
+            raise ValueError(f"agent {self.name!r} must be a class with learn and predict methods")
+        return found
+
+    def build(self, make_env: Callable[[], gym.Env], seed: int, budget: int) -> Any:
+        """A new, untrained agent on its own env."""
+        method = self.load_class()
+        with files_restored(self.settings) as settings:
+            if is_sb3(method):
+                from lcs_agents.bench import baselines
+
+                _check_keywords(method, settings, "n_envs")
+                return baselines.build(method, make_env, seed, budget, settings)
+            _check_keywords(method, settings)
+            env = make_env()
+            if self.name not in AGENTS:
+                # Whichever generator a user's agent draws from, its run must repeat.
+                random.seed(seed)
+                np.random.seed(seed)
+                if torch := sys.modules.get("torch"):
+                    torch.manual_seed(seed)
+                env.action_space.seed(seed)
+                env.reset(seed=seed)
+            return method(env, seed=seed, **settings)
+
+
+def is_sb3(method: type) -> bool:
+    base = sys.modules.get("stable_baselines3.common.base_class")
+    return base is not None and issubclass(method, base.BaseAlgorithm)
+
+
+def _check_keywords(method: type, settings: dict[str, Any], *also: str) -> None:
+    parameters = inspect.signature(method).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return  # the class checks them itself
+    known = [name for name in (*parameters, *also) if name not in ("env", "seed")]
+    for name in settings.keys() - known:
+        raise ValueError(f"unknown setting {name!r}; {advice(name, known)}")

@@ -1,0 +1,26 @@
+"""The agents' names, the baselines' tuned settings, and what is compared unless told otherwise."""
+
+from typing import Any
+
+CLASSIFIER_SYSTEMS = {
+    "proportional": "lcs_agents:ProportionalLCS",
+    "bucket-brigade": "lcs_agents:BucketBrigadeLCS",
+    "zcs": "lcs_agents:ZCS",
+    "xcs": "lcs_agents:XCS",
+    "acs2": "lcs_agents:ACS2",
+}
+AGENTS = CLASSIFIER_SYSTEMS | {
+    "dqn": "stable_baselines3:DQN",
+    "ppo": "stable_baselines3:PPO",
+    "recurrent-ppo": "sb3_contrib:RecurrentPPO",
+    "q-learning": "lcs_agents.bench.tabular:QLearning",
+    "random": "lcs_agents.bench.tabular:RandomPolicy",
+}
+
+TASKS = ("Wood1-v0", "Tolman1-v0", "Multiplexer6-v0")
+COMPARED = ("proportional", "bucket-brigade", "xcs", "dqn", "ppo", "q-learning", "random")
+SEEDS = 5
+STEPS = 20_000
+
+# The winners of benchmarks/tune.py. The classifier systems hold theirs as their own defaults.
+TUNED: dict[str, dict[str, Any]] = {}

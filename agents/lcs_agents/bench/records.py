@@ -1,0 +1,86 @@
+"""What is stored of a task and of a run: enough to rebuild the report without any env or agent."""
+
+import dataclasses
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from lcs_agents.bench import provenance
+from lcs_agents.bench.inputs import plain
+from lcs_agents.bench.run import Trained
+from lcs_agents.bench.store import Record
+from lcs_agents.bench.tasks import Task
+from lcs_gym.maze import MazeEnv
+
+KEPT_EPISODES = 256
+TOP_RULES = 8
+MAX_DRAWN_CELLS = 2500
+SCORES = ("mean_return", "mean_steps", "success_rate")
+
+
+def task_record(task: Task, budget: int) -> Record:
+    return plain(task) | {
+        "steps": budget,
+        "goal": plain(task.goal),
+        "random_returns": [_kept(returns) for returns in task.random_returns],
+        "maze": _maze(task.make()),
+    }
+
+
+def run_record(trained: Trained) -> Record:
+    agent, curve = trained.agent, trained.curve
+    if not all(np.isfinite(point.evaluation.mean_return) for point in curve):
+        raise ValueError("an evaluation's return is NaN or infinite; check the task's rewards")
+    return {
+        "timesteps": [point.timesteps for point in curve],
+        "seconds": [point.seconds for point in curve],
+        **{name: [getattr(point.evaluation, name) for point in curve] for name in SCORES},
+        "returns": [_kept(point.evaluation.returns) for point in curve],
+        "settings": _resolved_settings(agent),
+        "hardware": provenance.hardware(),
+        "rules": _top_rules(agent),
+        "policy": _policy(trained),
+    }
+
+
+def _maze(env: gym.Env) -> Record | None:
+    task = env.unwrapped
+    if not isinstance(task, MazeEnv) or task.grid.height * task.grid.width > MAX_DRAWN_CELLS:
+        return None
+    return {"rows": list(task.grid.rows), "torus": task.grid.torus, "moves": len(task.action_names)}
+
+
+def _policy(trained: Trained) -> list[list[int]] | None:
+    """The row, column and action of each cell."""
+    env = trained.task.make()
+    if not _maze(env) or getattr(trained.agent, "always_random", False):
+        return None
+    from lcs_agents.policy_plot import policy_actions
+
+    return [[*cell, int(action)] for cell, action in policy_actions(trained.agent, env).items()]
+
+
+def _kept(returns: NDArray[np.float64]) -> list[float]:
+    """The returns for contests; of many, a sample that is the same for every policy."""
+    if len(returns) > KEPT_EPISODES:
+        returns = np.random.default_rng(0).permutation(returns)[:KEPT_EPISODES]
+    return returns.round(9).tolist()
+
+
+def _resolved_settings(agent: Any) -> dict[str, str] | None:
+    settings = getattr(agent, "settings", None)
+    if not dataclasses.is_dataclass(settings):
+        return None
+    return {
+        field.name: str(getattr(settings, field.name)) for field in dataclasses.fields(settings)
+    }
+
+
+def _top_rules(agent: Any) -> Record | None:
+    rules: Any = getattr(agent, "rules", None)
+    if not hasattr(rules, "top"):
+        return None
+    top = [[rule.text, float(rule.strength), rules.describe(rule)] for rule in rules.top(TOP_RULES)]
+    return {"count": len(rules), "top": top}

@@ -1,0 +1,136 @@
+"""Stored runs, read back as learning curves: the only link between running and reporting."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcs_agents.bench.statistics import Estimate, interquartile_mean, mean_height
+from lcs_agents.bench.store import Record, Store
+from lcs_agents.bench.tasks import Goal
+from lcs_agents.bench.unbounded import fitness_curves
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Floats = NDArray[np.float64]
+MEASURES = ("timesteps", "seconds", "mean_return", "mean_steps", "success_rate")
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One agent's runs on one task. Arrays are `[seed, checkpoint]`, or `[seed]`."""
+
+    runs: dict[int, Record]
+    goal: Goal
+    random_returns: Floats
+    knows_optimum: bool
+    trains: bool
+
+    def __getitem__(self, measure: str) -> Floats:
+        return np.array([run[measure] for run in self.runs.values()], dtype=np.float64)
+
+    @property
+    def timesteps(self) -> Floats:
+        return self["timesteps"][0]
+
+    @cached_property
+    def mean_return(self) -> Estimate:
+        """The interquartile mean of the seeds at each checkpoint."""
+        return interquartile_mean(self["mean_return"].T)
+
+    @property
+    def scaled(self) -> Floats:
+        return self.goal.scaled(self["mean_return"])
+
+    @property
+    def solved(self) -> NDArray[np.bool_]:
+        return self.goal.solved(self["mean_return"], self["mean_steps"], self["success_rate"])
+
+    def to_solve(self, cost: str = "timesteps") -> Floats:
+        """Each run's steps or seconds at its first solved checkpoint; infinite without one."""
+        return np.where(self.solved, self[cost], np.inf).min(axis=1)
+
+    @property
+    def area(self) -> Floats:
+        return mean_height(self.timesteps, self.scaled)
+
+    @cached_property
+    def fitness(self) -> tuple[Floats, Floats]:
+        """The unbounded and the bounded fitness at each checkpoint."""
+        return fitness_curves(self["returns"].swapaxes(0, 1), self.random_returns)
+
+    @property
+    def median_seed(self) -> int:
+        """The seed whose final return is the middle one, or the lower of the two."""
+        order = np.argsort(self["mean_return"][:, -1], kind="stable")
+        return list(self.runs)[order[(len(order) - 1) // 2]]
+
+
+class Results:
+    """What a results folder holds; `curves[task label][agent label]` has the finished runs."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        store = Store(folder)
+        self.manifest = store.manifest()
+        try:
+            self._load(store)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"the results in {folder} are damaged ({error!r})") from error
+
+    def _load(self, store: Store) -> None:
+        self.tasks: dict[str, Record] = {task["label"]: task for task in self.manifest["tasks"]}
+        self.agents: dict[str, Record] = {each["label"]: each for each in self.manifest["agents"]}
+        self.failures: list[Record] = []
+        self.unfinished = 0
+        found: dict[str, dict[str, dict[int, Record]]] = {
+            task: {agent: {} for agent in self.agents} for task in self.tasks
+        }
+        for run in self.manifest["runs"]:
+            if record := store.run(run["key"]):
+                found[run["env"]][run["agent"]][run["seed"]] = record
+            elif failure := self.manifest["failures"].get(run["key"]):
+                self.failures.append(run | failure)
+            else:
+                self.unfinished += 1
+        self.curves: dict[str, dict[str, Curves]] = {}
+        for label, by_agent in found.items():
+            returns = [max(r["mean_return"]) for runs in by_agent.values() for r in runs.values()]
+            if not returns:
+                continue
+            goal = Goal(**self.tasks[label]["goal"])
+            if not (known := goal.optimal_return is not None):
+                goal = dataclasses.replace(goal, optimal_return=max(returns))
+            rivals = np.array(self.tasks[label]["random_returns"])
+            self.curves[label] = {
+                agent: Curves(runs, goal, rivals, known, self.agents[agent]["name"] != "random")
+                for agent, runs in by_agent.items()
+                if runs
+            }
+
+    def across_tasks(self) -> dict[str, list[Curves]]:
+        """The curves on every task, of each agent that has runs on all of them."""
+        return {
+            agent: [by_agent[agent] for by_agent in self.curves.values()]
+            for agent in self.agents
+            if self.curves and all(agent in by_agent for by_agent in self.curves.values())
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each evaluation, as in results.csv."""
+        import pandas as pd
+
+        rows: list[Any] = []
+        for task, by_agent in self.curves.items():
+            for agent, curves in by_agent.items():
+                scaled = curves.scaled
+                solved = curves.solved if curves.goal.has_bar else np.full(scaled.shape, None)
+                for i, (seed, run) in enumerate(curves.runs.items()):
+                    points = zip(*(run[m] for m in MEASURES), scaled[i], solved[i], strict=True)
+                    rows += [(task, agent, seed, *point) for point in points]
+        return pd.DataFrame(rows, columns=["env", "agent", "seed", *MEASURES, "scaled", "solved"])

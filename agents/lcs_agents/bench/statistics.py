@@ -1,0 +1,76 @@
+"""Statistics for few seeds, after Agarwal and others, "Deep RL at the edge of the precipice"."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from lcs_agents.bench.unbounded import TIE
+
+Floats = NDArray[np.float64]
+RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval, which is NaN if there was only one seed."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+def interquartile_mean(*tasks: ArrayLike) -> Estimate:
+    """The mean of the middle half of the scores; the last axis of each task holds its seeds."""
+
+    def pooled(*samples: Floats, axis: int) -> Floats:
+        scores = np.concatenate(samples, axis=axis)
+        # Rounding alone can carry the mean of equal scores past them.
+        return np.clip(stats.trim_mean(scores, 0.25, axis), scores.min(axis), scores.max(axis))
+
+    return _estimate(pooled, tasks)
+
+
+def probability_of_beating(ours: Sequence[ArrayLike], theirs: Sequence[ArrayLike]) -> Estimate:
+    """The chance that a run of ours outscores one of theirs on a random task; ties count half."""
+
+    def mean_over_tasks(*samples: Floats, axis: int) -> Floats:
+        chances = []
+        for mine, other in zip(samples[: len(ours)], samples[len(ours) :], strict=True):
+            lead = mine[..., :, None] - other[..., None, :]
+            chances.append(np.mean((lead > TIE) + 0.5 * (np.abs(lead) <= TIE), axis=(-2, -1)))
+        return np.mean(chances, axis=0)
+
+    return _estimate(mean_over_tasks, [*ours, *theirs])
+
+
+def _estimate(statistic: Callable[..., Floats], tasks: Sequence[ArrayLike]) -> Estimate:
+    """Resample the seeds within each task. Percentiles cannot leave the possible range."""
+    samples = [np.asarray(task, dtype=np.float64) for task in tasks]
+    value = statistic(*samples, axis=-1)
+    if min(sample.shape[-1] for sample in samples) < 2:
+        return Estimate(value, value * np.nan, value * np.nan)
+    interval = stats.bootstrap(
+        samples,
+        statistic,
+        n_resamples=RESAMPLES,
+        batch=500,
+        axis=-1,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return Estimate(value, interval.low, interval.high)
+
+
+def mean_height(steps: ArrayLike, scaled: ArrayLike) -> Floats:
+    """The area under a scaled learning curve, over its width. Worse than random counts as 0."""
+    x = np.asarray(steps, dtype=np.float64)
+    return np.trapezoid(np.maximum(scaled, 0.0), x) / (x[-1] - x[0])
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's r, or NaN if either curve is flat."""
+    if np.ptp(first) == 0 or np.ptp(second) == 0:
+        return np.nan
+    return float(np.corrcoef(first, second)[0, 1])

@@ -1,0 +1,188 @@
+"""Run a whole experiment in parallel, storing each run as it ends."""
+
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from lcs_agents.bench import provenance, records
+from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.defaults import AGENTS, CLASSIFIER_SYSTEMS
+from lcs_agents.bench.experiment import Experiment
+from lcs_agents.bench.inputs import digest, plain
+from lcs_agents.bench.results import Results
+from lcs_agents.bench.run import checkpoints_up_to, train
+from lcs_agents.bench.store import Record, Store, default_folder
+from lcs_agents.bench.tasks import Task
+
+# Stable-Baselines3 trains from global random generators, which a Dask worker's threads share.
+_ONE_RUN_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Run:
+    agent: Agent
+    task: Task
+    seed: int
+    checkpoints: tuple[int, ...]
+    key: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a sweep is: `done` of `total` runs are stored, or have failed."""
+
+    done: int
+    total: int
+    note: str = ""
+
+
+def sweep(
+    experiment: Experiment,
+    out: str | Path | None = None,
+    *,
+    jobs: int = -1,
+    reuse: Sequence[str | Path] = (),
+    watch: Callable[[Progress], None] = lambda progress: None,
+) -> Results:
+    """Do the runs that `out` lacks, on joblib's current back end, and return all results.
+
+    Matching runs in the `reuse` folders are copied. A run that fails is listed in the results'
+    `failures`, and tried again next time. Without `out`, see `store.default_folder`.
+    """
+    runs = plan(experiment)
+    distinct = {run.key: run for run in runs}
+    store = Store(default_folder(distinct) if out is None else out)
+    store.check_room_for(distinct)
+    sources = [Store(folder) for folder in reuse]
+    for source in sources:
+        source.manifest()
+    samples = _check([run for key, run in distinct.items() if not store.intact_run(key)])
+    manifest = _manifest(experiment, runs)
+    with store.claimed(distinct):
+        store.save_manifest(manifest)
+        for source in sources:
+            for key in distinct:
+                if not store.intact_run(key) and (record := source.intact_run(key)):
+                    store.save_run(key, record)
+        missing = [run for key, run in distinct.items() if not store.intact_run(key)]
+        done, total = len(distinct) - len(missing), len(distinct)
+        watch(Progress(done, total, f"{total} runs go to {store.folder}; {done} are there already"))
+        for sample in samples:
+            # Here, or each worker would compile the same kernels. A fault shows again in the run.
+            with suppress(Exception):
+                getattr(sample, "compile", lambda: None)()
+        for key, outcome in _outcomes(missing, jobs):
+            note = ""
+            if "error" in outcome:
+                manifest["failures"][key] = outcome
+                store.save_manifest(manifest)
+                run = distinct[key]
+                note = f"{run.agent.label} on {run.task.label}, seed {run.seed}, failed"
+            else:
+                store.save_run(key, outcome)
+            done += 1
+            watch(Progress(done, total, note))
+    return Results(store.folder)
+
+
+def plan(experiment: Experiment) -> list[Run]:
+    """Every run, under a key made of all that can change its result, which labels cannot."""
+    code = provenance.code_digests()
+    shared = [provenance.versions(), code["tasks"], code["runs"]]
+    tasks = [
+        [
+            task.id,
+            task.options,
+            task.episodes,
+            provenance.source_digest(type(task.make().unwrapped)),
+        ]
+        for task in experiment.tasks
+    ]
+    agents = []
+    for agent in experiment.agents:
+        is_baseline = agent.name in AGENTS.keys() - CLASSIFIER_SYSTEMS
+        own = None if agent.name in AGENTS else provenance.source_digest(agent.load_class())
+        agents.append([agent.name, agent.settings, own, is_baseline or code["classifier systems"]])
+    runs = []
+    for seed in experiment.seeds:
+        for task, task_facts in zip(experiment.tasks, tasks, strict=True):
+            checkpoints = checkpoints_up_to(experiment.budget(task))
+            for agent, agent_facts in zip(experiment.agents, agents, strict=True):
+                key = digest([shared, task_facts, agent_facts, seed, checkpoints])
+                runs.append(Run(agent, task, seed, checkpoints, key))
+    return runs
+
+
+def _check(runs: list[Run]) -> list[Any]:
+    """Build each agent on each task, so that bad settings show before any training."""
+    samples = {}
+    for run in {(run.agent.label, run.task.label): run for run in runs}.values():
+        try:
+            samples[run.agent.label] = run.agent.build(run.task.make, run.seed, run.checkpoints[-1])
+        except (ValueError, TypeError, AssertionError) as error:
+            raise ValueError(f"agent {run.agent.label!r} on {run.task.label}: {error}") from error
+        except Exception:
+            continue  # no fault of the arguments: it will be reported as that run's failure
+    return list(samples.values())
+
+
+def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
+    return {
+        "title": experiment.title,
+        "versions": provenance.versions(),
+        "code": provenance.code_digests(),
+        "hardware": provenance.hardware(),
+        "seeds": experiment.seeds,
+        "tasks": [records.task_record(task, experiment.budget(task)) for task in experiment.tasks],
+        "agents": plain(experiment.agents),
+        "runs": [
+            {"env": run.task.label, "agent": run.agent.label, "seed": run.seed, "key": run.key}
+            for run in runs
+        ],
+        "failures": {},
+    }
+
+
+def _outcomes(runs: list[Run], jobs: int) -> Iterator[tuple[str, Record]]:
+    """Each run's key and record as it ends, even if one of them kills its process."""
+    software = provenance.versions() | provenance.code_digests()
+    pending = {run.key: run for run in runs}
+    while pending:
+        parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        try:
+            for key, outcome in parallel([delayed(_do)(run, software) for run in pending.values()]):
+                del pending[key]
+                yield key, outcome
+        except TerminatedWorkerError:
+            # Any run that was under way may be the cause, so each of them is tried alone.
+            for key in list(pending)[: effective_n_jobs(jobs)]:
+                try:
+                    yield Parallel(jobs)([delayed(_do)(pending.pop(key), software)])[0]
+                except TerminatedWorkerError as error:
+                    yield key, {"error": "its process crashed or was killed", "trace": str(error)}
+
+
+def _do(run: Run, software: dict[str, str]) -> tuple[str, Record]:
+    try:
+        here = provenance.versions() | provenance.code_digests()
+        if differing := [name for name in software if software[name] != here[name]]:
+            raise ValueError(
+                f"the worker has another version of: {', '.join(differing)}; "
+                "install the same software everywhere"
+            )
+        with _ONE_RUN_AT_A_TIME:
+            return run.key, records.run_record(
+                train(run.agent, run.task, run.seed, run.checkpoints)
+            )
+    except (Exception, SystemExit) as error:
+        return run.key, {
+            "error": f"{type(error).__name__}: {error}",
+            "trace": traceback.format_exc(),
+        }
