@@ -4,6 +4,7 @@ import os
 import re
 import statistics
 from collections.abc import Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,11 @@ def _lines(layout: Layout) -> list[str]:
     rows = list(layout) if isinstance(layout, Iterable) else [layout]
     if not all(isinstance(row, Iterable) and not isinstance(row, bytes) for row in rows):
         raise ValueError(f"layout is {layout!r:.60}; expected a list of rows, their text or a Path")
-    return [row if isinstance(row, str) else ",".join(map(str, row)) for row in rows]
+    return [row if isinstance(row, str) else ",".join(map(_cell_text, row)) for row in rows]
+
+
+def _cell_text(cell: Any) -> str:
+    return f"{cell:g}" if isinstance(cell, Real) else str(cell)
 
 
 def _split_cells(lines: list[str]) -> list[Any]:
@@ -85,7 +90,7 @@ def _split_cells(lines: list[str]) -> list[Any]:
 
 
 def _split_table(lines: list[str]) -> list[list[str]]:
-    rows = [[cell.strip() for cell in _SEPARATOR.split(line.rstrip(",;|\t "))] for line in lines]
+    rows = [[c.strip() for c in _SEPARATOR.split(line.strip().rstrip(",;|\t "))] for line in lines]
     margin = min(next((i for i, cell in enumerate(row) if cell), 0) for row in rows)
     return [row[margin:] for row in rows]
 

@@ -1,7 +1,7 @@
 """An animal that looks for food in a grid."""
 
 import warnings
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property
 from typing import Any
 
@@ -74,6 +74,7 @@ class MazeEnv(Task):
         self.start_energies: tuple[float, ...] = (self.body.start,)
         self.cell = int(grid.starts[0])
         self._flipped: NDArray[np.bool_] | None = None
+        self._observations: dict[int, Observation] = {}
         self._check_starts()
 
     def reset(
@@ -86,7 +87,7 @@ class MazeEnv(Task):
         self.cell = self._cell_at(options["start"]) if "start" in options else self._draw_start()
         energies = self.start_energies
         if "energy" in options:
-            self.energy = checks.number("energy", options["energy"], 0, self.body.capacity)
+            self.energy = replace(self.body, start=options["energy"]).start  # Body checks it
         elif len(energies) > 1:
             self.energy = energies[int(self.np_random.random() * len(energies))]
         else:
@@ -186,12 +187,16 @@ class MazeEnv(Task):
         self.cell, self.energy = target, body.after(self.energy, change)
         return (meal if self.food_reward else change) / body.food
 
-    def _perceive(self) -> NDArray[np.uint8]:
+    def _perceive(self) -> Observation:
         if self.noise:
             draws = self.np_random.random(self.grid.perception.shape[1:])
             self._flipped = draws < self.noise
-            return self.perception
-        return self.grid.perception[self.cell]
+            return self._new_observation(self.perception)
+        # Copying a cell's floats is several times quicker than converting its bits again.
+        known = self._observations.get(self.cell)
+        if known is None:
+            known = self._observations[self.cell] = self._new_observation(self.perception)
+        return known.copy()
 
     def _draw_start(self) -> int:
         starts = self.grid.starts

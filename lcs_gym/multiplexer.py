@@ -80,7 +80,7 @@ class MultiplexerEnv(Task):
             self._check_options(options)
         self.question = self._read_question(options["bits"]) if options else self._draw_question()
         self.asked, self.energy = 0, self.body.start
-        return self._observe(self.question)
+        return self._observe(self._new_observation(self.question))
 
     def step(self, action: Any) -> Step:
         right = self._check_action(action) == self.question.item(self.selected)
@@ -90,7 +90,7 @@ class MultiplexerEnv(Task):
         terminated = self.asked >= self.questions or energy <= 0.0
         if not terminated:
             self.question = self._draw_question()
-        observation, info = self._observe(self.question)
+        observation, info = self._observe(self._new_observation(self.question))
         info["is_success"] = energy >= body.start
         return observation, 1.0 if right else 0.0, terminated, False, info
 

@@ -68,9 +68,9 @@ def grid_frame(
             _paint(_square(scene, row % grid.height, column % grid.width, size), SIGHT, 0.22)
     # On a large map the animal covers more than its cell, or it could not be found.
     spill = max(0, (13 - size) // 2)
-    top, left = position[0] * size - spill, position[1] * size - spill
-    side = size + 2 * spill
-    _draw_animal(scene[max(top, 0) : top + side, max(left, 0) : left + side])
+    scene = _on_paper(scene, scene.shape[0] + 2 * spill, scene.shape[1] + 2 * spill)
+    top, left, side = position[0] * size, position[1] * size, size + 2 * spill
+    _draw_animal(scene[top : top + side, left : left + side])
     view = np.pad(view, ((3, 3), (3, 3), (0, 0)))
     view[:3] = view[-3:] = view[:, :3] = view[:, -3:] = SIGHT
     width = min(max(scene.shape[1], 240), 480) - view.shape[1] - _MARGIN

@@ -109,17 +109,19 @@ class Task(gym.Env[Observation, Any]):
         for name in options:
             checks.one_of("a reset option", name, self.reset_options)
 
-    def _observe(self, perception: NDArray[np.uint8]) -> tuple[Observation, Info]:
-        """The observation and info for the present state, which is also shown if in a window."""
+    def _new_observation(self, perception: NDArray[np.uint8]) -> Observation:
+        """The perception as floats, with room for the body."""
+        observation = np.zeros(len(perception) + 2 * self.observe_body, np.float32)
+        observation[: len(perception)] = perception
+        return observation
+
+    def _observe(self, observation: Observation) -> tuple[Observation, Info]:
+        """Add the body to a new observation, and show the state if there is a window."""
         energy, body = self.energy, self.body
         vital = 1 if energy > body.threshold else 0
         if self.observe_body:
-            observation = np.empty(len(perception) + 2, np.float32)
-            observation[:-2] = perception
             observation[-2] = vital
             observation[-1] = energy / body.capacity
-        else:
-            observation = perception.astype(np.float32)
         if self.render_mode == "human":
             self.render()
         return observation, {"energy": energy, "vital": vital}

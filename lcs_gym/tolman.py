@@ -52,7 +52,7 @@ _BLOCKS = {"short": (5, 3), "shared": (2, 3)}
 class TolmanHonzikEnv(MazeEnv):
     """Latent learning: 14 T-junctions lead to a goal box, which ends the episode, fed or not.
 
-    The right turns are RLLRRLRRLRRLLR, and the other arm of each junction is a blind alley. An
+    The correct turns are RLLRRLRRLRRLLR, and the other arm of each junction is a blind alley. An
     unseen one-way door behind each junction keeps the rat from going back. The goal box looks like
     food whether or not it holds any, and reaching it is a success.
 
@@ -78,7 +78,7 @@ class TolmanHonzikEnv(MazeEnv):
         grid = self.grid
         exits = (grid.next_cell != np.arange(len(grid.symbols))[:, None]).sum(axis=1)
         junctions = np.flatnonzero(grid.is_empty & (exits == 3))
-        self.choice_points = tuple(map(grid.position, junctions))
+        self.choice_points = tuple(map(grid.position, junctions.tolist()))
         self._is_blind_alley = grid.marked(".") & (exits == 1)
         for junction in junctions:
             beyond = min(grid.next_cell[junction], key=grid.distances.item)
@@ -175,3 +175,4 @@ class TolmanDetourEnv(MazeEnv):
             rows[row][column] = "O"
         self.grid = Grid(["".join(row) for row in rows], torus=False, moves=4)
         self.facts = GridFacts(self.grid)
+        self._observations.clear()

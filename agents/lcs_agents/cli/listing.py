@@ -12,7 +12,7 @@ from lcs_gym.maze import MazeEnv
 from lcs_gym.multiplexer import MultiplexerEnv
 
 _LEGEND = """\
-optimum: mean steps to food for an agent that has memory but is not told its start,
+optimum: mean steps to a meal for an agent that has memory but is not told its start,
   or the best mean return. needs memory: no fixed action for each view attains it.
 * a reconstructed map. The gallery in the docs has each map's picture and credit."""
 
@@ -45,7 +45,7 @@ def _describe(task_id: str) -> tuple[str, ...]:
     if task.optimal_steps is None:
         optimum = f"return {task.optimal_return:.5g}"
     else:
-        optimum = f"{task.optimal_steps:.5g} steps" + " a meal" * (task.optimal_return is None)
+        optimum = f"{task.optimal_steps:.5g} steps"
     return (
         f"{task.grid.height} x {task.grid.width}",
         str(task.facts.cells),
