@@ -13,7 +13,6 @@ from gymnasium import spaces
 from gymnasium.vector import VectorActionWrapper
 
 from lcs_agents.envs import layers, space_of
-from lcs_agents.features import is_direction
 
 MAX_ACTIONS = 256
 
@@ -58,11 +57,6 @@ class Actions:
             if np.array_equal(known, action):
                 return index
         raise ValueError(f"{action!r} is none of the env's {self.count} actions")
-
-    def verb(self, index: int) -> str:
-        """The action as the second half of a rule in words."""
-        name = self.names[index]
-        return f"go {name}" if is_direction(name) else name
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

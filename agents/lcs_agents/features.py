@@ -108,10 +108,6 @@ def matches(pattern: str, bits: str) -> bool:
     return all(symbol in ("#", bit) for symbol, bit in zip(pattern, bits, strict=True))
 
 
-def is_direction(name: str) -> bool:
-    return set(name.split("-")) <= {"north", "east", "south", "west"}
-
-
 def in_words(condition: str, features: Sequence[Feature]) -> list[str]:
     """A phrase for each feature that `condition` narrows down."""
     phrases, start = [], 0

@@ -24,7 +24,7 @@ _TYPED = re.compile(
 )
 # A line like this is a mistyped rule, and must not pass for a title.
 _NEARLY_A_RULE = re.compile(r"\W*(#|\S*[01#*]{3})|\S+\s*(:|->)\s*-?\d+\W*$")
-_MISSING = {"", "-", "nan", "None"}
+_MISSING = {"", "-", "None"}
 _WORDS_ONLY = {"", "meaning", "comment", "comments", "note", "notes", "name", "description"}
 
 
@@ -43,7 +43,7 @@ def parse_rules(
     records = list(_records(source))
     rules = [_rule(number, fields, lengths, actions) for number, fields in enumerate(records, 1)]
     if not rules:
-        raise ValueError(f"found no rules in {source!r:.80}; a rule looks like ###000:0")
+        raise ValueError(f"found no rules in '{source!s:.200}'; a rule looks like ###000:0")
     longest = max(len(str(fields["condition"]).strip("[] ")) for fields in records)
     for fields in records:
         condition = str(fields["condition"])
@@ -109,7 +109,7 @@ def _from_text(text: str, of_file: str) -> Iterator[Fields]:
     separator, started = "", False
     for number, raw in enumerate(text.splitlines(), 1):
         line, where = raw.strip(), f" (line {number}{of_file})"
-        if line.startswith("//") or not line.strip(',;|-=:+\t" '):
+        if line.startswith(("//", "```")) or not line.strip(',;|-=:+\t" '):
             continue
         if line.startswith("... and"):
             raise ValueError(f"this listing is cut short{where}; save print(agent.rules) instead")
@@ -139,7 +139,7 @@ def _from_json(text: str, of_file: str) -> Iterator[Fields]:
 
 
 def _check_version(version: Any, where: str) -> None:
-    if str(version) != str(VERSION):
+    if version not in (VERSION, str(VERSION)):
         raise ValueError(
             f"the rules{where} are in format version {version}, from a newer lcs-gym; this "
             f"release reads version {VERSION}"
@@ -169,9 +169,16 @@ def _row(header: list[str], cells: list[str], separator: str, where: str) -> Fie
     if any(cells[len(header) :]):
         raise ValueError(f"the row{where} has {len(cells)} cells, under {len(header)} headings")
     if separator != ",":
-        cells = [re.sub(r"^(-?\d+),(\d+(e[-+]?\d+)?)$", r"\1.\2", c, flags=re.I) for c in cells]
+        cells = [_with_points(cell, sure=separator == ";") for cell in cells]
     fields = _named(dict(zip(header, cells, strict=False)), where)
     return fields | {"cells": True} if separator else fields
+
+
+def _with_points(text: str, sure: bool) -> str:
+    """Decimal commas as points. Unless `sure`, 1,200 stays as it is, to be refused later."""
+    if not sure and re.search(r"\b[1-9]\d{0,2},\d{3}\b", text):
+        return text
+    return re.sub(r"(?<=\d),(?=\d)", ".", text)
 
 
 def _named(row: Mapping[Any, Any], where: str) -> Fields:
@@ -195,9 +202,11 @@ def _typed(line: str, where: str) -> list[Fields]:
         if not match or re.fullmatch(r"#+\s+[^\W\d]\w*\b.*", text):
             return []
         fields = {"condition": match["condition"], "action": match["action"], "where": where}
-        rest = re.sub(r"(?<=\d),(?=\d)", ".", match["rest"].lstrip(",;:| \t"))
-        fields |= {name.lower(): v for name, v in re.findall(r"(\w+)\s*[=:]\s*([^\s,;]+)", rest)}
-        rest = re.sub(r"\w+\s*[=:]\s*[^\s,;]+", "", rest).strip(",;\"' \t")
+        rest = _with_points(match["rest"].lstrip(",;:| \t"), sure=False)
+        fields |= {
+            name.lower(): v for name, v in re.findall(r"(\w+)\s*[=:]\s*([^\s;]*[^\s,;])", rest)
+        }
+        rest = re.sub(r"\w+\s*[=:]\s*[^\s;]+", "", rest).strip(",;\"' \t")
         if rest:
             fields["strength"] = rest
         records.append(fields)
@@ -214,9 +223,14 @@ def _rule(number: int, fields: Fields, lengths: set[int], actions: Actions) -> R
         *shorter, full = sorted(lengths)
         options = f", or {' or '.join(map(str, shorter))} without vital or memory" * bool(shorter)
         raise ValueError(f"{label} has {len(condition)} positions; expected {full}{options}")
-    given = {name: value for name, value in fields.items() if str(value) not in _MISSING}
+    # NaN as a number marks a gap in a DataFrame, or a Rule without a strength.
+    given = {name: v for name, v in fields.items() if v == v and str(v) not in _MISSING}
     message, effect = (_pattern(given.pop(name, ""), label) for name in PATTERNS)
-    figures = {name: _number(name, value, label) for name, value in given.items()}
+    figures = {
+        name: _number(name, value, label)
+        for name, value in given.items()
+        if name == "strength" or not re.match(r"[^\W\d]", str(value))  # others may hold remarks
+    }
     return Rule(
         condition.ljust(max(lengths), "#"),
         _action(action, actions, label),
@@ -236,7 +250,7 @@ def _pattern(text: Any, label: str) -> str:
 
 def _action(written: Any, actions: Actions, label: str) -> int:
     text = str(written).strip().lower().removeprefix("go ")
-    names = [name.lower() for name in actions.names]
+    names = [name.lower().removeprefix("go ") for name in actions.names]
     if text in names:
         return actions.first + names.index(text)
     last = actions.first + actions.count - 1

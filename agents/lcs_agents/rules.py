@@ -62,7 +62,7 @@ class Rule:
         return {**patterns, "strength": self.strength, **self.figures}
 
     def __str__(self) -> str:
-        details = (f"{name}={_shown(value)}" for name, value in self.details.items())
+        details = (f"{name}={_shown(v)}" for name, v in self.details.items() if v == v)
         return " ".join([self.text, *details])
 
 
@@ -104,7 +104,7 @@ class RuleSet(Sequence[Rule]):
     def describe(self, rule: Rule) -> str:
         """The rule in words: "food to the north-east and hungry: go north-east"."""
         when = " and ".join(in_words(rule.condition, self.features)) or "always"
-        then = self.actions.verb(rule.action - self.actions.first)
+        then = self.actions.names[rule.action - self.actions.first]
         if rule.message:
             then += f" and post {rule.message}"
         if rule.effect:
@@ -199,7 +199,9 @@ def html_table(cells: list[list[str]]) -> str:
 
 
 def _shown(value: float | str) -> str:
-    return str(value) if isinstance(value, str | int) else f"{value:.6g}"
+    if isinstance(value, str | int):
+        return str(value)
+    return "-" if math.isnan(value) else f"{value:.6g}"
 
 
 def _written(text: str, path: str | os.PathLike[str] | None) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lcs_agents.encoding.channels import MAX_BITS, Bit, Channel, Part, category, flag, ranges
-from lcs_agents.features import Symbols, is_direction
+from lcs_agents.features import Symbols
+from lcs_gym.grid import DIRECTIONS
 from lcs_gym.spaces import BitBox
 
 Path = tuple[str | int, ...]
@@ -96,7 +97,7 @@ def _task_channels(space: BitBox) -> list[Channel]:
         name, phrase = feature["name"], Symbols.phrase
         if name == "vital":
             phrase = "{value}"
-        elif is_direction(name):
+        elif name in DIRECTIONS:
             phrase = "{value} to the {name}"
         symbols = Symbols(name, len(feature["bits"]), dict(feature["codes"]), phrase)
         bits = tuple(Bit(space.bit_names[entry], entry, ">", 0.0) for entry in feature["bits"])

@@ -1,0 +1,131 @@
+"""Under users' wrappers, our tasks give the very bits that they give bare."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers as w
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
+
+from lcs_agents.actions import actions_for
+from lcs_agents.encoding import encoding_for
+
+
+def wood1():
+    return gym.make("lcs_gym:Wood1-v0")
+
+
+def transformed(function):
+    return lambda env: w.TransformObservation(env, function, env.observation_space)
+
+
+def noisy(env):
+    rng = np.random.default_rng(0)
+    return transformed(lambda obs: obs + rng.normal(0, 0.05, obs.shape))(env)
+
+
+SINGLE = {
+    "flatten": w.FlattenObservation,
+    "reshape": lambda env: w.ReshapeObservation(env, (3, 6)),
+    "normalise": w.NormalizeObservation,
+    "rescale": lambda env: w.RescaleObservation(env, np.float32(-1), np.float32(1)),
+    "shrink": transformed(lambda obs: obs * 0.1),
+    "invert": transformed(lambda obs: 1 - obs),
+    "reverse": transformed(lambda obs: obs[::-1]),
+    "noise": noisy,
+    "invert, normalise": lambda env: w.NormalizeObservation(transformed(lambda o: 1 - o)(env)),
+    "reward": lambda env: w.TransformReward(env, lambda reward: -reward),
+    "stack": lambda env: w.FrameStackObservation(env, 3),
+    "stack, flatten": lambda env: w.FlattenObservation(w.FrameStackObservation(env, 3)),
+    "stack, normalise": lambda env: w.NormalizeObservation(w.FrameStackObservation(env, 3)),
+    "normalise, stack": lambda env: w.FrameStackObservation(w.NormalizeObservation(env), 3),
+}
+VECTOR = {
+    "normalise": lambda: VecNormalize(DummyVecEnv([wood1])),
+    "stack": lambda: VecMonitor(VecFrameStack(DummyVecEnv([wood1]), 3)),
+    "stack, normalise": lambda: VecNormalize(VecFrameStack(DummyVecEnv([wood1]), 3)),
+    "normalise, stack": lambda: VecFrameStack(VecNormalize(DummyVecEnv([wood1])), 3),
+    "subprocess": lambda: SubprocVecEnv([lambda: SINGLE["invert"](wood1())], "fork"),
+    "subprocess, stack": lambda: SubprocVecEnv(
+        [lambda: SINGLE["normalise, stack"](wood1())], "fork"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SINGLE)
+def test_wrappers(name):
+    env, bare = SINGLE[name](wood1()), wood1()
+    encoding = encoding_for(env)
+    assert len(encoding.bit_names) == (51 if "stack" in name else 17)
+    assert encoding.bit_names[-17:] == bare.observation_space.bit_names
+    assert encoding.reads_task_bits == (name == "reward")
+    ended = True
+    for step, action in enumerate(np.random.default_rng(0).integers(8, size=1500)):
+        if ended:
+            obs, frames = env.reset(seed=step)[0], [bare.reset(seed=step)[0][:17]] * 3
+        else:
+            obs = env.step(action)[0]
+            plain, _, terminated, truncated, _ = bare.step(action)
+            frames = [*frames[1:], plain[:17]]
+        ended = not ended and (terminated or truncated)
+        bits = encoding.encode(obs)
+        assert np.array_equal(bits, np.concatenate(frames)[-len(bits) :])
+
+
+@pytest.mark.parametrize("name", VECTOR)
+def test_sb3_wrappers(name):
+    env, bare = VECTOR[name](), DummyVecEnv([wood1])
+    encoding = encoding_for(env)
+    assert len(encoding.bit_names) == (51 if "stack" in name else 17)
+    assert actions_for(env).names[1] == "go north-east"
+    for each in (env, bare):
+        each.seed(0)
+        each.reset()
+    for action in np.random.default_rng(0).integers(8, size=(500, 1)):
+        bits = encoding.encode(env.step(action)[0][0])
+        assert np.array_equal(bits[-17:], bare.step(action)[0][0, :17])
+    env.close()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        w.vector.NormalizeObservation,
+        w.vector.FlattenObservation,
+        lambda envs: w.vector.TransformObservation(envs, lambda obs: obs * 0.1),
+    ],
+)
+def test_gymnasium_vector_wrappers(wrap):
+    env, bare = wrap(gym.make_vec("lcs_gym:Wood1-v0", 2)), gym.make_vec("Wood1-v0", 2)
+    encoding = encoding_for(env)
+    for each in (env, bare):
+        each.reset(seed=0)
+    for action in np.random.default_rng(0).integers(8, size=(300, 2)):
+        bits, _ = encoding.encode_batch(env.step(action)[0])
+        assert np.array_equal(bits, bare.step(action)[0][:, :17])
+
+
+def test_bounds_that_normalising_made_untrue_are_not_used():
+    encoding = encoding_for(VecNormalize(DummyVecEnv([lambda: gym.make("MountainCar-v0")])))
+    assert not np.array_equal(encoding.encode([0, 0.3]), encoding.encode([0, 2.0]))
+
+
+def test_a_wrapper_that_changes_values_unannounced_is_refused():
+    class Halve(gym.Wrapper):
+        def reset(self, **kwargs):
+            obs, info = self.env.reset(**kwargs)
+            return obs / 2, info
+
+    env = Halve(wood1())
+    with pytest.raises(ValueError, match="wrapper changes the values"):
+        encoding_for(env).encode(env.reset(seed=0)[0])
+
+
+def test_remapped_actions_lose_their_names():
+    env = w.TransformAction(wood1(), lambda action: 7 - action, None)
+    assert actions_for(env).names[0] == "action 0"
