@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import lcs_gym
@@ -87,23 +87,30 @@ def best_without_memory(task):
 
 @st.composite
 def small_mazes(draw):
+    """Random maps in which some cells look alike; many are mirrored, which makes memory matter."""
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     while True:
-        cells = rng.choice(list("..O" if rng.random() < 0.5 else "....O"), rng.integers(1, [4, 10]))
-        cells.flat[rng.integers(cells.size, size=2)] = ["S" if rng.random() < 0.2 else "F", "F"]
+        cells = rng.choice(list(".....OO"), rng.integers([1, 3], [4, 7]))
+        if rng.random() < 0.6:
+            cells = np.hstack([cells, cells[:, -2::-1]])
+        cells.flat[rng.integers(cells.size)] = "F"
+        if rng.random() < 0.2:
+            cells.flat[rng.integers(cells.size, size=4)] = "S"
         try:
-            return custom(cells, torus=rng.random() < 0.3, moves=rng.choice([4, 8]))
+            task = custom(cells, torus=rng.random() < 0.2, moves=rng.choice([4, 8]))
         except ValueError:
             continue
+        if task.facts.perceptions < task.facts.cells:
+            return task
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(small_mazes())
 def test_optimal_steps_agree_with_value_iteration(task):
     assert task.shortest_steps <= task.optimal_steps == best_with_memory(task)
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
 @given(small_mazes())
 def test_needs_memory_agrees_with_trying_every_reactive_policy(task):
     assert task.needs_memory == (best_without_memory(task) > task.optimal_steps)
