@@ -77,7 +77,8 @@ SPACES: dict[str, dict[str, list[Any]]] = {
     "ppo": PPO_SPACE,
     "recurrent-ppo": PPO_SPACE | {"n_steps": [16, 32]},
     "q-learning": {
-        "learning_rate": [0.1, 0.3, 0.5, 0.8, 1.0],
+        # Higher rates would win on these tasks and fail on any that has chance in it.
+        "learning_rate": [0.1, 0.2, 0.3, 0.5],
         "gamma": GAMMAS,
         "epsilon": [0.05, 0.1, 0.3, 0.6, 1.0],
         "initial_value": [0.0, 0.5, 1.0],

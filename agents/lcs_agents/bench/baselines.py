@@ -1,6 +1,7 @@
 """Stable-Baselines3 algorithms under an exact step budget. Importing this loads torch."""
 
 import copy
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+FRACTIONS = ("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps")
+
 
 def build(
     algorithm: type[BaseAlgorithm],
@@ -24,6 +27,7 @@ def build(
     """Construct `algorithm` with its own keyword arguments, and `n_envs` copies of the env."""
     torch.set_num_threads(1)
     settings = {"device": "cpu", **copy.deepcopy(settings)}
+    _check_numbers(algorithm, settings)
     wanted = settings.pop("n_envs", 1)
     if not isinstance(wanted, int) or wanted < 1:
         raise ValueError(f"n_envs is {wanted!r}; it must be a whole number above 0")
@@ -41,6 +45,18 @@ def build(
     env.seed(seed * n_envs)  # or neighbouring seeds would share all but one of their envs
     model.set_logger(Logger(None, []))  # the default one makes a folder for each run
     return model
+
+
+def _check_numbers(algorithm: type, settings: dict[str, Any]) -> None:
+    """Stable-Baselines3 would stumble over these only in training, or not at all."""
+    for name, parameter in inspect.signature(algorithm).parameters.items():
+        if name not in settings or type(parameter.default) not in (int, float):
+            continue
+        value = settings[name]
+        if isinstance(value, str):
+            raise ValueError(f"{name} is {value!r}; it must be a number, without quotes")
+        if name in FRACTIONS and not 0 <= value <= 1:
+            raise ValueError(f"{name} is {value!r}; it must lie between 0 and 1")
 
 
 def learn(model: BaseAlgorithm, checkpoints: Sequence[int], visit: Callable[[int], bool]) -> None:

@@ -105,7 +105,7 @@ def _policies(results: Results) -> list[str]:
             parts.append(
                 f"<h3>{escape(task)}</h3><div class='mazes {size}'>{''.join(pictures)}</div>"
             )
-    note = "The action in each cell as the first of an episode, for the median seed."
+    note = "The median seed's action in each cell. An orange arrow is a move that is blocked."
     return [_note(note), *parts] if parts else []
 
 

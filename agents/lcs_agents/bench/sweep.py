@@ -12,7 +12,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from lcs_agents.bench import provenance, records
-from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.agents import Agent, is_sb3
 from lcs_agents.bench.defaults import AGENTS, CLASSIFIER_SYSTEMS
 from lcs_agents.bench.experiment import Experiment
 from lcs_agents.bench.inputs import digest, plain
@@ -31,6 +31,7 @@ class Run:
     task: Task
     seed: int
     checkpoints: tuple[int, ...]
+    software: dict[str, str]
     key: str
 
 
@@ -94,8 +95,6 @@ def sweep(
 
 def plan(experiment: Experiment) -> list[Run]:
     """Every run, under a key made of all that can change its result, which labels cannot."""
-    code = provenance.code_digests()
-    shared = [provenance.versions(), code["tasks"], code["runs"]]
     tasks = [
         [
             task.id,
@@ -105,19 +104,27 @@ def plan(experiment: Experiment) -> list[Run]:
         ]
         for task in experiment.tasks
     ]
-    agents = []
-    for agent in experiment.agents:
-        is_baseline = agent.name in AGENTS.keys() - CLASSIFIER_SYSTEMS
-        own = None if agent.name in AGENTS else provenance.source_digest(agent.load_class())
-        agents.append([agent.name, agent.settings, own, is_baseline or code["classifier systems"]])
+    agents: list[Any] = [
+        [agent.name, agent.settings, _software(agent)] for agent in experiment.agents
+    ]
     runs = []
     for seed in experiment.seeds:
         for task, task_facts in zip(experiment.tasks, tasks, strict=True):
             checkpoints = checkpoints_up_to(experiment.budget(task))
             for agent, agent_facts in zip(experiment.agents, agents, strict=True):
-                key = digest([shared, task_facts, agent_facts, seed, checkpoints])
-                runs.append(Run(agent, task, seed, checkpoints, key))
+                key = digest([task_facts, agent_facts, seed, checkpoints])
+                runs.append(Run(agent, task, seed, checkpoints, agent_facts[-1], key))
     return runs
+
+
+def _software(agent: Agent) -> dict[str, str]:
+    """The versions of all that an agent's runs depend on."""
+    software = provenance.versions() | provenance.code_digests()
+    if agent.name not in AGENTS:
+        software[agent.name] = provenance.source_digest(agent.load_class())
+    elif agent.name not in CLASSIFIER_SYSTEMS:
+        del software["classifier systems"]
+    return software
 
 
 def _check(runs: list[Run]) -> list[Any]:
@@ -152,27 +159,28 @@ def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
 
 def _outcomes(runs: list[Run], jobs: int) -> Iterator[tuple[str, Record]]:
     """Each run's key and record as it ends, even if one of them kills its process."""
-    software = provenance.versions() | provenance.code_digests()
+    # Neural networks first: they take longest, and would otherwise leave cores idle at the end.
+    runs = sorted(runs, key=lambda run: not is_sb3(run.agent.load_class()))
     pending = {run.key: run for run in runs}
     while pending:
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
         try:
-            for key, outcome in parallel([delayed(_do)(run, software) for run in pending.values()]):
+            for key, outcome in parallel([delayed(_do)(run) for run in pending.values()]):
                 del pending[key]
                 yield key, outcome
         except TerminatedWorkerError:
             # Any run that was under way may be the cause, so each of them is tried alone.
             for key in list(pending)[: effective_n_jobs(jobs)]:
                 try:
-                    yield Parallel(jobs)([delayed(_do)(pending.pop(key), software)])[0]
+                    yield Parallel(jobs)([delayed(_do)(pending.pop(key))])[0]
                 except TerminatedWorkerError as error:
                     yield key, {"error": "its process crashed or was killed", "trace": str(error)}
 
 
-def _do(run: Run, software: dict[str, str]) -> tuple[str, Record]:
+def _do(run: Run) -> tuple[str, Record]:
     try:
-        here = provenance.versions() | provenance.code_digests()
-        if differing := [name for name in software if software[name] != here[name]]:
+        here = _software(run.agent)
+        if differing := [name for name in here if here[name] != run.software.get(name)]:
             raise ValueError(
                 f"the worker has another version of: {', '.join(differing)}; "
                 "install the same software everywhere"

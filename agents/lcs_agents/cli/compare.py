@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -55,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
     # Users' own agents and envs lie beside the experiment or in the current folder.
     folders = [Path.cwd()] if args.file is None else [args.file.resolve().parent, Path.cwd()]
     sys.path.extend(map(str, folders))
+    # joblib takes a worker that has loaded torch for one that leaks, and replaces it.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     experiment = _experiment(args)
 
     from lcs_agents.bench.sweep import sweep
