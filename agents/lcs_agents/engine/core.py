@@ -1,0 +1,118 @@
+"""The engine as Python sees it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numba import typeof
+from numba.core import event
+from numpy.typing import NDArray
+
+from lcs_agents.engine import snapshot
+from lcs_agents.engine.bits import Words, words_for
+from lcs_agents.engine.chance import Rng, new_rng
+from lcs_agents.engine.experience import Experience
+from lcs_agents.engine.jit import CompileNotice
+from lcs_agents.engine.loop import Bits, EntryPoints, entry_points
+from lcs_agents.engine.population import new_population
+from lcs_agents.engine.state import Method, State
+from lcs_agents.engine.streams import Layout, new_streams
+from lcs_agents.engine.world import World
+
+_KINDS = {bool: "?", int: "i8", float: "f8"}
+
+
+class Engine:
+    """One agent's compiled state. Actions are indices from 0, and perceptions are uint8 bits."""
+
+    def __init__(
+        self,
+        method: Method,
+        layout: Layout,
+        settings: Mapping[str, bool | int | float],
+        generator: np.random.Generator,
+        experience: Experience | None = None,
+        trace: int = 0,
+    ) -> None:
+        """`trace` is how many rules may wait for credit, if that can exceed the population."""
+        self.method, self.layout = method, layout
+        size = int(settings["population_size"])
+        population = new_population(size, layout.length, layout.choices, method.rule, method.planes)
+        dtype = np.dtype([(k, _KINDS[type(v)]) for k, v in settings.items()], align=True)
+        self._members = trace or len(population.rules)
+        self.state = State(
+            population=population,
+            streams=new_streams(2, layout, self._members),
+            layout=layout,
+            settings=np.array([tuple(settings.values())], dtype),  # type: ignore[arg-type]
+            rng=new_rng(generator),
+            votes=np.zeros((2, layout.choices)),
+            experience=experience,
+        )
+
+    @property
+    def kernels(self) -> EntryPoints:
+        return entry_points(self.method)
+
+    @property
+    def highest_reward(self) -> float:
+        return float(self.state.population.totals["highest_reward"][0])
+
+    def open_streams(self, count: int) -> None:
+        """Drop the episodes in progress, and make room for `count` at a time."""
+        self.state = self.state._replace(streams=new_streams(count + 1, self.layout, self._members))
+
+    def prepare_steps(self) -> None:
+        """Have `kernels.choose` and `kernels.observe` ready."""
+        bits = np.zeros(1, np.uint8)
+        self._prepare(self.kernels.choose, 0, bits, True)
+        self._prepare(self.kernels.observe, 0, bits, 0.0, True, True)
+
+    def prepare_loop(self, world: World) -> None:
+        """Have `kernels.run` ready."""
+        self._prepare(self.kernels.run, world, np.zeros(1), 0)
+
+    def blank_memories(self, count: int) -> Words:
+        """A row for each episode: its last situation, then 1 + the choice made there, or 0."""
+        return np.zeros((count, words_for(self.layout.length) + 1), np.int64)
+
+    def predict(
+        self, bits: Bits, memories: Words, rng: Rng, deterministic: bool
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """For each row of bits, the choice and the vote for every choice (-inf if no rule votes).
+
+        `memories` is moved on in place, so it then holds the situations that were matched.
+        """
+        rows = len(bits)
+        if bits.shape != (rows, self.layout.perception) or memories.shape != (
+            rows,
+            words_for(self.layout.length) + 1,
+        ):
+            raise ValueError(f"bits {bits.shape} and memories {memories.shape} do not fit")
+        votes = np.empty((rows, self.layout.choices))
+        arguments = np.require(bits, np.uint8, "CW"), memories, votes, rng, deterministic
+        if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
+            self._prepare(self.kernels.predict, *arguments)
+        self.kernels.predict(self.state, *arguments)
+        return memories[:, -1] - 1, votes
+
+    def read_rules(self) -> tuple[np.ndarray, Bits]:
+        """The rules' records and their patterns (rule, plane, position), oldest first."""
+        return snapshot.read_rules(self.state.population)
+
+    def write_rules(self, records: np.ndarray, patterns: Bits) -> None:
+        """Fill an empty population with what `read_rules` would return."""
+        snapshot.write_rules(self.method, self.state.population, records, patterns)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that learning has changed, apart from episodes in progress. Not copies."""
+        return snapshot.arrays(self.state)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take over another engine's `arrays`. A ValueError says why they are not safe to run."""
+        snapshot.restore(self.method, self.state, arrays)
+
+    def _prepare(self, entry_point: Any, *arguments: Any) -> None:
+        if not entry_point.signatures:
+            with event.install_listener("numba:compile", CompileNotice(self.method.name)):
+                entry_point.compile(tuple(map(typeof, (self.state, *arguments))))

@@ -1,0 +1,81 @@
+"""All that a method's kernels work on, and what a method gives the engine."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcs_agents.engine.bits import Words
+from lcs_agents.engine.chance import Rng, below
+from lcs_agents.engine.jit import kernel, view
+from lcs_agents.engine.population import Population
+from lcs_agents.engine.streams import Layout, Streams
+
+NO_VOTE = -np.inf
+
+
+class State(NamedTuple):
+    population: Population
+    streams: Streams
+    layout: Layout
+    settings: np.recarray  # one row, with the fields of the method's settings
+    rng: Rng
+    votes: NDArray[np.float64]  # scratch: row 0 rates each choice, row 1 is the method's own
+    experience: Any  # an `Experience` for the methods that store their steps, else None
+
+
+class Method(NamedTuple):
+    """A method's kernels, and the figures that it keeps for each rule."""
+
+    name: str
+    rule: np.dtype
+    planes: int
+    vote: Callable[[State, int], None]
+    """Rate each choice in `votes[0]`, given the size of the match set."""
+    sample: Callable[[State, int, Rng], int]
+    """The method's own random choice, given the size of the match set. Changes no rule."""
+    act: Callable[[State, int], int]
+    """Choose in a stream's situation NOW, while learning."""
+    learn: Callable[[State, int, float, bool, bool], None]
+    """Take a stream's reward, terminated and truncated, with NOW the situation that followed."""
+    worth: str = "strength"
+    """The figure that the population keeps a running sum of."""
+    lowest: tuple[tuple[str, float], ...] = (("strength", 0.0),)
+    """The least value of each figure that the kernels can work with."""
+
+
+@view
+def situation_of(state: State, stream: int, when: int) -> Words:
+    return state.streams.situations[stream, when]
+
+
+@kernel
+def clear_votes(votes: NDArray[np.float64]) -> None:
+    for choice in range(votes.shape[1]):
+        votes[0, choice] = NO_VOTE
+        votes[1, choice] = 0.0
+
+
+@kernel
+def best_choice(votes: NDArray[np.float64]) -> int:
+    """The highest vote; the lowest choice among equals, and choice 0 if no rule voted."""
+    best = 0
+    for choice in range(1, votes.shape[1]):
+        if votes[0, choice] > votes[0, best]:
+            best = choice
+    return best
+
+
+@kernel
+def any_choice(votes: NDArray[np.float64], rng: Rng) -> int:
+    """One of the choices that have a vote, or of all if none has."""
+    voted = 0
+    for choice in range(votes.shape[1]):
+        voted += votes[0, choice] > NO_VOTE
+    skip = below(rng, voted if voted else votes.shape[1])
+    for choice in range(votes.shape[1]):
+        skip -= voted == 0 or votes[0, choice] > NO_VOTE
+        if skip < 0:
+            break
+    return choice

@@ -1,0 +1,147 @@
+"""How XCS rates actions, updates an action set and deletes rules (Butz and Wilson 2001)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcs_agents.engine.jit import Record, kernel
+from lcs_agents.engine.lottery import allow_for, confirm, propose
+from lcs_agents.engine.population import DELETION, RULE_FIELDS, Population, remove
+from lcs_agents.engine.state import State, clear_votes
+
+RULE = np.dtype(
+    [
+        *RULE_FIELDS,  # strength is the payoff prediction
+        ("error", "f8"),
+        ("fitness", "f8"),
+        ("set_size", "f8"),
+        ("experience", "i8"),
+        ("timestamp", "i8"),
+    ]
+)
+LEAST_FITNESS = 1e-30  # keeps deletion votes finite
+CEILING_ROOM = 1.25
+
+
+@kernel
+def vote(state: State, matches: int) -> None:
+    """The prediction array: each action's fitness-weighted mean prediction."""
+    votes, population = state.votes, state.population
+    clear_votes(votes)
+    for choice in range(votes.shape[1]):
+        votes[0, choice] = 0.0
+    for index in range(matches):
+        rule = population.rules[population.matches[index]]
+        votes[0, np.uint32(rule.action)] += rule.strength * rule.fitness
+        votes[1, np.uint32(rule.action)] += rule.fitness
+    for choice in range(votes.shape[1]):
+        votes[0, choice] = votes[0, choice] / votes[1, choice] if votes[1, choice] > 0 else -np.inf
+
+
+@kernel
+def error_threshold(population: Population, settings: Record) -> float:
+    totals = population.totals[0]
+    scale = totals.highest_reward - totals.lowest_reward
+    return float(
+        settings.tolerance * (scale if scale > 0 else max(abs(totals.lowest_reward), 1e-9))
+    )
+
+
+@kernel
+def deletion_vote(rule: Record, mean_fitness: float, settings: Record) -> float:
+    vote = float(rule.set_size * rule.numerosity)
+    usual = mean_fitness * rule.numerosity
+    unfit = (rule.experience > settings.deletion_threshold) & (
+        rule.fitness < settings.unfit_share * usual
+    )
+    return vote * usual / rule.fitness if unfit else vote
+
+
+@kernel
+def renew_bound(population: Population, slot: int, settings: Record) -> None:
+    """To be called when a rule's deletion vote may have risen."""
+    vote = deletion_vote(population.rules[slot], population.totals[0].worth_ceiling, settings)
+    allow_for(population.lotteries[DELETION], slot, vote)
+
+
+@kernel
+def draw_for_deletion(state: State) -> int:
+    """Roulette on the deletion votes.
+
+    A vote grows with the population's mean fitness, so the lottery's bounds are taken at a ceiling
+    above that mean. Only when the mean passes the ceiling are they all renewed.
+    """
+    population, settings = state.population, state.settings[0]
+    totals, tree = population.totals[0], population.lotteries[DELETION]
+    mean = totals.worth / totals.size
+    if mean > totals.worth_ceiling:
+        totals.worth_ceiling = CEILING_ROOM * mean
+        for slot in range(64 * totals.words):
+            renew_bound(population, slot, settings)
+    totals.worth_ceiling = min(totals.worth_ceiling, CEILING_ROOM * mean)
+    while True:
+        slot = propose(tree, state.rng)
+        rule = population.rules[slot]
+        vote = deletion_vote(rule, mean, settings)
+        if confirm(
+            tree, slot, vote, deletion_vote(rule, totals.worth_ceiling, settings), state.rng
+        ):
+            return slot
+
+
+@kernel
+def trim(state: State) -> None:
+    population = state.population
+    totals = population.totals[0]
+    while totals.size > state.settings[0].population_size:
+        slot = draw_for_deletion(state)
+        rule = population.rules[slot]
+        if rule.numerosity > 1:
+            rule.numerosity -= 1
+            totals.size -= 1
+        else:
+            totals.worth -= rule.fitness
+            remove(population, slot)
+
+
+@kernel
+def accuracy(error: float, threshold: float, settings: Record) -> float:
+    ratio = threshold / max(error, threshold)
+    if settings.accuracy_power == 5:  # the usual power, without the cost of a general one
+        falloff = ratio * (ratio * ratio) * (ratio * ratio)
+    else:
+        falloff = ratio**settings.accuracy_power
+    return 1.0 if error < threshold else max(settings.accuracy_falloff * falloff, LEAST_FITNESS)
+
+
+@kernel
+def update_set(state: State, members: NDArray[np.int64], payoff: float, gradient: bool) -> None:
+    """Move the action set's predictions, errors, size estimates and fitnesses towards a payoff."""
+    population, settings = state.population, state.settings[0]
+    rules, beta = population.rules, settings.learning_rate
+    threshold = error_threshold(population, settings)
+    size, total_fitness = 0, 0.0
+    for index in range(len(members)):
+        size += rules[members[index]].numerosity
+        total_fitness += rules[members[index]].fitness
+    total_accuracy = 0.0
+    for index in range(len(members)):
+        rule = rules[members[index]]
+        rule.experience += 1
+        is_young = rule.experience * beta < 1
+        rate = 1 / rule.experience if is_young else beta
+        share = rule.fitness / total_fitness if gradient and not is_young else 1.0
+        rule.strength += rate * share * (payoff - rule.strength)
+        rule.error += rate * (abs(payoff - rule.strength) - rule.error)
+        if rule.error < 1e-30 * threshold:
+            rule.error = 0.0  # subnormal numbers are slow
+        rule.set_size += rate * (size - rule.set_size)
+        total_accuracy += accuracy(rule.error, threshold, settings) * rule.numerosity
+    gained = 0.0
+    for index in range(len(members)):
+        rule = rules[members[index]]
+        relative = accuracy(rule.error, threshold, settings) * rule.numerosity / total_accuracy
+        change = beta * (relative - rule.fitness)
+        rule.fitness += change
+        gained += change
+        renew_bound(population, members[index], settings)
+    population.totals[0].worth += gained
