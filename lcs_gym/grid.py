@@ -68,6 +68,10 @@ class Grid:
     def position(self, cell: int) -> tuple[int, int]:
         return divmod(int(cell), self.width)
 
+    def close_door(self, behind: int, back_to: int) -> None:
+        """Block one move, unseen. A task does so after it has used `distances`, which stay."""
+        self.next_cell[behind, self.next_cell[behind] == back_to] = behind
+
     def features(self) -> list[Feature]:
         size = len(self.codes["."][0])
         return [

@@ -10,29 +10,32 @@ from lcs_gym.catalog import HUNGER_STEP_LIMIT
 from lcs_gym.maze import MazeEnv
 
 _MAP = """
-OOOOOOOO
-OFOOO.GO
-O.OO..OO
-O.S..OOO
-OOOOOOOO
+OOOOOOO
+OFOO.GO
+O.S..OO
+OOOOOOO
 """
 _LARGE_MEAL = 6  # in small meals
-_START_TENTHS = (7, 8, 9, 10, 16, 20)  # of body.start
+_START_TENTHS = (7, 8, 9, 10, 50, 60)  # of body.start
 
 
 class HungerEnv(MazeEnv):
-    """A small meal (F) lies 3 steps from the start, and one six times as large (G) 6 steps away.
+    """A small meal (F) lies 2 steps from the start, and one six times as large (G) 4 steps away.
 
-    The start energy is 35, 40, 45 or 50 (hungry) or 80 or 100 (sated), all equally likely; they
-    scale with `body.start`. A hungry animal starves on the way to the large meal. Either meal ends
-    the episode. The rest is as in `MazeEnv` with 4 moves.
+    The start energy is 21, 24, 27 or 30 (hungry) or 150 or 180 (sated), all equally likely; they
+    scale with `body.start`. An unseen one-way door closes behind the first step towards the large
+    meal, and a hungry animal starves on the way there. Either meal ends the episode. The rest is as
+    in `MazeEnv` with 4 moves.
     """
 
-    default_body = Body(start=50, threshold=50, food=50, move=-10, bump=-15)
+    default_body = Body(start=30, threshold=30, food=50, move=-10, bump=-15)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(_MAP, False, 4, **options)
         self.meal[self.grid.marked("G")] *= _LARGE_MEAL
+        # Without the door, the small meal draws an explorer back before it ever finds the large.
+        start = self.grid.starts[0]
+        self.grid.close_door(behind=start + 1, back_to=start)
         self.start_energies = tuple(
             min(self.body.start * tenths / 10, self.body.capacity) for tenths in _START_TENTHS
         )

@@ -82,7 +82,7 @@ class TolmanHonzikEnv(MazeEnv):
         self._is_blind_alley = grid.marked(".") & (exits == 1)
         for junction in junctions:
             beyond = min(grid.next_cell[junction], key=grid.distances.item)
-            grid.next_cell[beyond, grid.next_cell[beyond] == junction] = beyond
+            grid.close_door(behind=beyond, back_to=junction)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-TO_SMALL, TO_LARGE = "WNN", "EENENE"
+TO_SMALL, TO_LARGE = "WN", "EENE"
 PATHS = {1: "NNNNNN", 2: "NWWNNEENNN", 3: "NEEEENNNNNWWWW"}
 
 
@@ -47,6 +47,12 @@ def test_hunger_optima_are_those_of_the_two_routes(reward):
     assert task.optimal_return == pytest.approx(np.where(sated, *returns.T[::-1]).mean())
     assert task.optimal_return_without_vital == pytest.approx(returns.mean(axis=0).max())
     assert task.optimal_return_without_vital <= 0.8 * task.optimal_return
+
+
+def test_the_way_to_the_large_meal_has_no_return():
+    env = gym.make("Hunger-v0")
+    walk(env, "EW", {"energy": 200})
+    assert env.unwrapped.position == (2, 3)
 
 
 def test_hunger_has_no_optimum_under_slip():

@@ -30,7 +30,7 @@ def test_text_shows_the_animal_and_its_energy():
 def test_the_map_has_each_cell_where_the_cell_size_says():
     grid = gym.make("Hunger-v0").unwrapped.grid
     picture, size = rendering.draw_map(grid), rendering.cell_size(grid)
-    assert picture.shape == (5 * size, 8 * size, 3)
+    assert picture.shape == (4 * size, 7 * size, 3)
     colours = {}
     for symbol, colour in zip(
         "".join(grid.rows),
