@@ -80,7 +80,7 @@ class TolmanHonzikEnv(MazeEnv):
         junctions = np.flatnonzero(grid.is_empty & (exits == 3))
         self.choice_points = tuple(map(grid.position, junctions.tolist()))
         self._is_blind_alley = grid.marked(".") & (exits == 1)
-        for junction in junctions:
+        for junction in junctions.tolist():
             beyond = min(grid.next_cell[junction], key=grid.distances.item)
             grid.close_door(behind=beyond, back_to=junction)
 
