@@ -1,6 +1,7 @@
 """What to compare: tasks, agents, seeds and budgets, from Python or from a TOML file."""
 
 import os
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
@@ -99,7 +100,7 @@ def read_experiment(path: str | Path) -> Experiment:
     """Read a TOML file, in which other files are named relative to it."""
     path = Path(path)
     try:
-        fields = _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), KEYS, "the file")
+        fields = _checked(_parse(path.read_text(encoding="utf-8-sig")), KEYS, "the file")
         for key, read in (("tasks", _task), ("agents", _agent)):
             if key in fields:
                 entries = enumerate(fields[key], start=1)
@@ -107,10 +108,20 @@ def read_experiment(path: str | Path) -> Experiment:
         return Experiment(**fields)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = f" in {text.splitlines()[int(place[1]) - 1]!r:.100}" if place else ""
+        raise ValueError(f"not valid TOML: {error}{line}") from error
+    if not table:
+        raise ValueError(f"the file is empty; give any of {', '.join(KEYS)}")
+    return table
 
 
 def _task(entry: Any, number: int, folder: Path) -> Task:

@@ -69,7 +69,7 @@ def _on_task(task: str, by_agent: dict[str, Curves]) -> str:
     short = [
         f"{agent} ({curves.solved[:, -1].sum()} of {len(curves.runs)})"
         for agent, curves in by_agent.items()
-        if not curves.solved[:, -1].all()
+        if curves.trains and not curves.solved[:, -1].all()
     ]
     return sentence + (f" Not solved on every seed at the end: {_and(short)}." if short else "")
 

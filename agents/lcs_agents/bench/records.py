@@ -1,6 +1,7 @@
 """What is stored of a task and of a run: enough to rebuild the report without any env or agent."""
 
 import dataclasses
+import json
 from typing import Any
 
 import gymnasium as gym
@@ -38,7 +39,6 @@ def run_record(trained: Trained) -> Record:
         "seconds": [point.seconds for point in curve],
         **{name: [getattr(point.evaluation, name) for point in curve] for name in SCORES},
         "returns": [_kept(point.evaluation.returns) for point in curve],
-        "settings": _resolved_settings(agent),
         "hardware": provenance.hardware(),
         "rules": _top_rules(agent),
         "policy": _policy(trained),
@@ -69,13 +69,13 @@ def _kept(returns: NDArray[np.float64]) -> list[float]:
     return returns.round(9).tolist()
 
 
-def _resolved_settings(agent: Any) -> dict[str, str] | None:
+def resolved_settings(agent: Any) -> Record | None:
+    """All settings of an agent that keeps them in a dataclass, as it sized them for its task."""
     settings = getattr(agent, "settings", None)
     if not dataclasses.is_dataclass(settings):
         return None
-    return {
-        field.name: str(getattr(settings, field.name)) for field in dataclasses.fields(settings)
-    }
+    values = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return json.loads(json.dumps(values, default=str))
 
 
 def _top_rules(agent: Any) -> Record | None:

@@ -34,6 +34,9 @@ class Run:
     software: dict[str, str]
     key: str
 
+    def build(self) -> Any:
+        return self.agent.build(self.task.make, self.seed, self.checkpoints[-1])
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -64,7 +67,6 @@ def sweep(
     sources = [Store(folder) for folder in reuse]
     for source in sources:
         source.manifest()
-    samples = _check([run for key, run in distinct.items() if not store.intact_run(key)])
     manifest = _manifest(experiment, runs)
     with store.claimed(distinct):
         store.save_manifest(manifest)
@@ -75,10 +77,7 @@ def sweep(
         missing = [run for key, run in distinct.items() if not store.intact_run(key)]
         done, total = len(distinct) - len(missing), len(distinct)
         watch(Progress(done, total, f"{total} runs go to {store.folder}; {done} are there already"))
-        for sample in samples:
-            # Here, or each worker would compile the same kernels. A fault shows again in the run.
-            with suppress(Exception):
-                getattr(sample, "compile", lambda: None)()
+        _compile(missing)
         for key, outcome in _outcomes(missing, jobs):
             note = ""
             if "error" in outcome:
@@ -127,20 +126,30 @@ def _software(agent: Agent) -> dict[str, str]:
     return software
 
 
-def _check(runs: list[Run]) -> list[Any]:
-    """Build each agent on each task, so that bad settings show before any training."""
-    samples = {}
+def _checked_settings(run: Run) -> Record | None:
+    """Build the agent on its task, so that bad settings show before any training."""
+    try:
+        return records.resolved_settings(run.build())
+    except (ValueError, TypeError, AssertionError) as error:
+        raise ValueError(f"agent {run.agent.label!r} on {run.task.label}: {error}") from error
+    except Exception:
+        return None  # no fault of the arguments: it will be reported as that run's failure
+
+
+def _compile(runs: list[Run]) -> None:
+    """Once here, or each worker would compile the same kernels."""
     for run in {(run.agent.label, run.task.label): run for run in runs}.values():
-        try:
-            samples[run.agent.label] = run.agent.build(run.task.make, run.seed, run.checkpoints[-1])
-        except (ValueError, TypeError, AssertionError) as error:
-            raise ValueError(f"agent {run.agent.label!r} on {run.task.label}: {error}") from error
-        except Exception:
-            continue  # no fault of the arguments: it will be reported as that run's failure
-    return list(samples.values())
+        if hasattr(run.agent.load_class(), "compile"):
+            with suppress(Exception):  # it shows again in the run
+                run.build().compile()
 
 
 def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
+    resolved = [
+        {"env": run.task.label, "agent": run.agent.label, "settings": _checked_settings(run)}
+        for run in runs
+        if run.seed == experiment.seeds[0]
+    ]
     return {
         "title": experiment.title,
         "versions": provenance.versions(),
@@ -149,6 +158,7 @@ def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
         "seeds": experiment.seeds,
         "tasks": [records.task_record(task, experiment.budget(task)) for task in experiment.tasks],
         "agents": plain(experiment.agents),
+        "resolved_settings": [entry for entry in resolved if entry["settings"]],
         "runs": [
             {"env": run.task.label, "agent": run.agent.label, "seed": run.seed, "key": run.key}
             for run in runs

@@ -1,0 +1,139 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lcs_agents.bench import tables
+from lcs_agents.bench.findings import findings
+from lcs_agents.bench.formats import Table
+from lcs_agents.bench.results import Results
+from lcs_agents.cli import main
+
+STORED = Path(__file__).with_name("stored_results")
+LABEL = r"=1+1 <b>|$\x_{$ & [red]50% [a](b)"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_compare_writes_everything_and_report_rebuilds_it(tmp_path, capsys):
+    (tmp_path / "e.toml").write_text(f"""
+        title = '{LABEL}'
+        tasks = [{{ id = "Tolman1-v0", label = '{LABEL}' }}]
+        agents = ["proportional", {{ name = "q-learning", label = '{LABEL}' }}]
+    """)
+    out = tmp_path / "out"
+    arguments = f"compare {tmp_path / 'e.toml'} --seeds 2 --steps 2000 --jobs 1 --out {out}"
+    assert main(arguments.split()) == 0
+    printed = capsys.readouterr().out
+    assert LABEL in printed
+    assert re.search(r"optimum +0\.940 +3\.00", printed)
+
+    rows = pd.read_csv(out / "results.csv")
+    required = "env agent seed timesteps seconds mean_return mean_steps success_rate"
+    assert list(rows.columns[:8]) == required.split()
+    assert set(rows.agent) == {"proportional", "'" + LABEL}
+    assert rows[rows.timesteps == 2000].mean_steps.tolist() == [3] * 4
+
+    page = Page(out / "report.html")
+    assert LABEL in page.text
+    assert not {"b", "script", "link"} & {tag for tag, _ in page.tags}
+    sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
+    assert sections == ["findings", "curves", "tables", "unbounded", "policies", "rules", "setup"]
+    images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
+    assert len(images) == 4 + 2
+    assert all(source.startswith("data:") for source in images)
+    assert [pdf.read_bytes()[:4] for pdf in out.glob("figures/*.pdf")] == [b"%PDF"] * 4
+
+    outputs = [out / "report.html", out / "results.csv", *out.glob("tables/*")]
+    before = [path.read_bytes() for path in outputs]
+    for path in outputs:
+        path.unlink()
+    assert main(["report", str(out)]) == 0
+    assert [path.read_bytes() for path in outputs] == before
+
+
+def test_labels_stay_text_in_markdown_and_latex():
+    table = Table("t", ["agent"], [[LABEL + "\n# x"]])
+    assert (
+        r"| =1+1 &lt;b&gt;\|\$\\x\_{\$ &amp; [red]50% [a\](b) \# x |"
+        in table.markdown().splitlines()
+    )
+    assert (
+        r"=1+1 \textless{}b\textgreater{}\textbar{}\$\textbackslash{}x\_\{\$ \& {[}red{]}50\% "
+        r"{[}a{]}(b) \# x \\"
+    ) in table.latex().splitlines()
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Three seeds of Q-learning and of a random policy on the 6-bit multiplexer, in version 1."""
+    return Path(shutil.copytree(STORED, tmp_path / "stored"))
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("finals", "solved", "median"), [((1, 1, 0.5), "2/3", "96"), ((1, 0.5, 0.5), "1/3", ">100")]
+)
+def test_runs_that_never_solve_are_counted(stored, finals, solved, median):
+    runs = [run for run in Results(stored).manifest["runs"] if run["agent"] == "q-learning"]
+    for run, final in zip(runs, finals, strict=True):
+        edit(stored / "runs" / f"{run['key']}.json", mean_return=[0.5, final, final])
+    results = Results(stored)
+    table = tables.scores(results, "Multiplexer6-v0")
+    row = dict(zip(table.header, table.rows[0], strict=True))
+    assert (row["solved"], row["steps to solve"]) == (solved, median)
+    scaled = results.curves["Multiplexer6-v0"]["q-learning"].scaled[:, -1]
+    assert np.array_equal(scaled, 2 * np.array(finals) - 1)
+    claim = "fewest steps by q-learning (96)" if median == "96" else "no agent solved it"
+    assert any(claim in line for line in findings(results))
+
+
+def test_missing_runs_are_the_first_finding(stored):
+    next(stored.glob("runs/*")).unlink()
+    assert "unfinished: 1 of its runs" in findings(Results(stored))[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "format version 2"),
+        ({"format": "x"}, "is not an"),
+        ({"runs": 1}, "damaged"),
+    ],
+)
+def test_unreadable_results_say_why(stored, capsys, changes, message):
+    edit(stored / "manifest.json", **changes)
+    assert main(["report", str(stored)]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys, contextlib; from lcs_agents.cli import main\n"
+        "with contextlib.suppress(SystemExit): main(['compare', '--help'])\n"
+        "sys.exit(sorted({'torch', 'pandas', 'matplotlib', 'scipy.stats'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "recurrent-ppo" in done.stdout
