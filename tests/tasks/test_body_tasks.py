@@ -4,6 +4,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import lcs_gym  # noqa: F401 - registers the tasks
+
 TO_SMALL, TO_LARGE = "WN", "EENE"
 PATHS = {1: "NNNNNN", 2: "NWWNNEENNN", 3: "NEEEENNNNNWWWW"}
 

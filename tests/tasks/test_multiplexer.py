@@ -2,6 +2,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import lcs_gym  # noqa: F401 - registers the tasks
+
 PERFECT_RULES = "###000:0 ##0#01:0 #0##10:0 0###11:0 ###100:1 ##1#01:1 #1##10:1 1###11:1"
 
 
