@@ -12,7 +12,7 @@ from lcs_agents.engine import snapshot
 from lcs_agents.engine.bits import Words, words_for
 from lcs_agents.engine.chance import Rng, new_rng
 from lcs_agents.engine.experience import Experience
-from lcs_agents.engine.jit import CompileNotice
+from lcs_agents.engine.jit import compile_notice
 from lcs_agents.engine.loop import Bits, EntryPoints, entry_points
 from lcs_agents.engine.population import new_population
 from lcs_agents.engine.state import Method, State
@@ -114,5 +114,5 @@ class Engine:
 
     def _prepare(self, entry_point: Any, *arguments: Any) -> None:
         if not entry_point.signatures:
-            with event.install_listener("numba:compile", CompileNotice(self.method.name)):
+            with event.install_listener("numba:compile", compile_notice(self.method.name)):
                 entry_point.compile(tuple(map(typeof, (self.state, *arguments))))

@@ -4,12 +4,15 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+
+from lcs_agents.engine.pipeline import LinkOnlyCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one row of a structured array; its fields are attributes inside kernels
@@ -21,7 +24,7 @@ OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def kernel(function: Function) -> Function:
     """Make `function` callable from compiled code. It is compiled with its first caller."""
-    return register_jitable(**OPTIONS)(function)  # type: ignore[no-any-return]
+    return register_jitable(pipeline_class=LinkOnlyCompiler, **OPTIONS)(function)  # type: ignore[no-any-return]
 
 
 def view(function: Function) -> Function:
@@ -47,11 +50,11 @@ def entry_point(function: Function, name: str, calls: Iterable[Callable[..., Any
     return compiled  # type: ignore[no-any-return]
 
 
-class CompileNotice(event.Listener):
-    """Tells the user, once, why the first call takes seconds."""
-
+class _Notice(event.Listener):
     def __init__(self, name: str) -> None:
-        self.pending = f"lcs-gym: compiling {name} for this machine (some seconds, once)\n"
+        self.pending = (
+            f"lcs-gym: compiling the {name} kernels for this machine (some seconds, once)\n"
+        )
 
     def on_start(self, event: event.Event) -> None:
         sys.stderr.write(self.pending)
@@ -59,3 +62,9 @@ class CompileNotice(event.Listener):
 
     def on_end(self, event: event.Event) -> None:
         pass
+
+
+@cache
+def compile_notice(name: str) -> event.Listener:
+    """Tells the user, once for each method, why the first call takes seconds."""
+    return _Notice(name)

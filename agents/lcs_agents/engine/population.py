@@ -24,7 +24,7 @@ CARE, VALUE, CHANGE = 0, 1, 2
 DELETION, BREEDING = 0, 1  # the lotteries
 DRAFTS = 2  # the last rows of the store, where offspring are shaped before they are admitted
 
-RULE_FIELDS = [("strength", "f8"), ("serial", "i8"), ("numerosity", "i4"), ("action", "i4")]
+RULE_FIELDS = [("strength", "f8"), ("serial", "i8"), ("numerosity", "i8"), ("action", "i8")]
 TOTALS = np.dtype(
     [
         ("size", "i8"),  # the sum of numerosities

@@ -31,8 +31,8 @@ def vote(state: State, matches: int) -> None:
         votes[0, choice] = 0.0
     for index in range(matches):
         rule = population.rules[population.matches[index]]
-        votes[0, np.uint32(rule.action)] += rule.strength * rule.fitness
-        votes[1, np.uint32(rule.action)] += rule.fitness
+        votes[0, rule.action] += rule.strength * rule.fitness
+        votes[1, rule.action] += rule.fitness
     for choice in range(votes.shape[1]):
         votes[0, choice] = votes[0, choice] / votes[1, choice] if votes[1, choice] > 0 else -np.inf
 
