@@ -15,6 +15,7 @@ from lcs_agents.engine.jit import Record, kernel
 
 OUTCOMES = 8  # kept for each step; a further one replaces the rarest
 LONGEST_MEAN = 2000  # visits; beyond this, older ones fade
+LIKELY = 0.25  # exploration plans only through outcomes at least this probable
 PROBES = 16  # entries of the hash index that a situation may use
 
 PLACE = np.dtype(
@@ -47,6 +48,7 @@ LEDGER = np.dtype(
         ("sequential", "i8"),  # whether any step has failed to end its episode
         ("search", "i8"),  # the latest search's number
         ("fruitless", "i8"),  # the searches from this number on found nothing untried
+        ("retries", "i8"),  # an action counts as untried until it has had more visits than this
         ("unsettled", "i8"),  # places still to plan over before the values count as settled
         ("plan_cursor", "i8"),
         ("unchecked", "i8"),  # whether the rules need another pass over the stored steps
@@ -219,7 +221,7 @@ def record_step(
     share, surprise = 1 / step.visits, reward - step.reward
     step.reward += share * surprise
     step.reward_variance = (1 - share) * (step.reward_variance + share * surprise * surprise)
-    if outcomes[seen].probability < 0.25:  # a new or rare way may lead to something untried
+    if outcomes[seen].probability < LIKELY:  # a new or rare way may lead to something untried
         ledger.fruitless = ledger.search + 1
     for index in range(OUTCOMES):
         outcomes[index].probability += share * ((index == seen) - outcomes[index].probability)

@@ -1,4 +1,4 @@
-"""Planning over stored experience: the payoffs that rules must predict, and where to explore."""
+"""Planning over stored experience: the payoffs that rules must predict, and how closely."""
 
 import math
 
@@ -11,7 +11,7 @@ SETTLED = 1e-5  # a smaller change of value is not passed on
 NEAR_TIE = 5e-4  # actions this close are equally good
 # A prediction may use up this share of the gap to the rival action: under half keeps the order.
 GAP_SHARE = 0.4
-LIKELY = 0.25  # exploration plans only through outcomes at least this probable
+LOST_IN_NOISE = 0.05  # standard errors; a smaller change of a noisy payoff is not passed on
 
 
 @kernel
@@ -88,7 +88,7 @@ def back_up(experience: Experience, place: int, settings: Record) -> float:
         # Few visits say little about their own spread, so the usual spread counts as one visit.
         noise = math.sqrt((variance + ledger.variance / told.visits) / told.visits)
         step.slack = settings.noise_allowance * noise + 1e-9 * abs(payoff)
-        moved = max(moved, abs(payoff - step.payoff))
+        moved = max(moved, abs(payoff - step.payoff) - LOST_IN_NOISE * noise)
         step.payoff, best = payoff, max(best, payoff)
         ledger.lowest_payoff = min(ledger.lowest_payoff, payoff)
         ledger.highest_payoff = max(ledger.highest_payoff, payoff)
@@ -130,35 +130,3 @@ def plan(experience: Experience, settings: Record) -> None:
         ledger.plan_cursor = (ledger.plan_cursor - 1) % ledger.places
         if revalue(experience, ledger.plan_cursor, settings):
             ledger.unchecked = 1
-
-
-@kernel
-def way_to_untried(experience: Experience, start: int) -> int:
-    """The first action on the shortest known way to a place with an untried action, or -1."""
-    ledger, places, queue = experience.ledger[0], experience.places, experience.queue
-    ledger.search += 1
-    if places[start].searched >= ledger.fruitless:
-        return -1
-    places[start].searched, queue[0] = ledger.search, start
-    head, tail = 0, 1
-    while head < tail:
-        place = int(queue[head])
-        head += 1
-        for action in range(len(experience.steps)):
-            source = witness(experience, place, action)
-            if source < 0:
-                ledger.fruitless = ledger.search + 1
-                return action if place == start else int(places[place].first_action)
-            for index in range(OUTCOMES):
-                outcome = experience.outcomes[source, action, index]
-                if outcome.probability < LIKELY or outcome.ends:
-                    continue
-                following = places[outcome.place]
-                if is_stored(experience, outcome) and following.searched < ledger.fruitless:
-                    following.searched = ledger.search
-                    following.first_action = (
-                        action if place == start else places[place].first_action
-                    )
-                    queue[tail] = outcome.place
-                    tail += 1
-    return -1

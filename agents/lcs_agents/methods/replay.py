@@ -11,6 +11,7 @@ import numpy as np
 from lcs_agents.engine.chance import Rng, below, uniform
 from lcs_agents.engine.discovery import cross_at_two_points, mutate_in_niche
 from lcs_agents.engine.experience import hash_words, place_of, record_step, witness
+from lcs_agents.engine.exploration import is_untried, schedule_retries, way_to_untried
 from lcs_agents.engine.induction import agrees, fit, generalise, specialise
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import find_equal, match, match_action
@@ -20,7 +21,6 @@ from lcs_agents.engine.planning import (
     note_change,
     plan,
     revalue,
-    way_to_untried,
 )
 from lcs_agents.engine.population import (
     CARE,
@@ -33,7 +33,7 @@ from lcs_agents.engine.population import (
     first_draft,
     remove,
 )
-from lcs_agents.engine.state import Method, State, best_choice, situation_of
+from lcs_agents.engine.state import NO_VOTE, Method, State, best_choice, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW
 from lcs_agents.methods.xcs_credit import vote
 
@@ -195,10 +195,14 @@ def replay(state: State) -> None:
 
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
-    if uniform(rng) < state.settings[0].exploration:
-        return below(rng, state.layout.actions)
+    """The best action, with ties broken at random; now and then any."""
     vote(state, matches)
-    return best_choice(state.votes)
+    choice = below(rng, state.layout.actions)
+    if uniform(rng) >= state.settings[0].exploration:
+        best = state.votes[0, best_choice(state.votes)]
+        while state.votes[0, choice] < best:
+            choice = below(rng, state.layout.actions)
+    return choice
 
 
 @kernel
@@ -207,12 +211,16 @@ def act(state: State, stream: int) -> int:
     situation, actions = situation_of(state, stream, NOW), state.layout.actions
     place = place_of(state.experience, situation, -1)
     choice = sample(state, match(state.population, situation), state.rng)
-    if witness(state.experience, place, choice) < 0:
-        return choice
-    first = below(state.rng, actions)
+    schedule_retries(state.experience, state.population.totals[0].time)
+    first, untried = below(state.rng, actions), -1
     for offset in range(actions):
-        if witness(state.experience, place, (first + offset) % actions) < 0:
-            return (first + offset) % actions
+        action = (first + offset) % actions
+        if is_untried(state.experience, place, action):
+            if state.votes[0, action] == NO_VOTE:  # nothing like it has been tried either
+                return action
+            untried = choice if untried == choice else action
+    if untried >= 0:
+        return untried
     way = way_to_untried(state.experience, place)
     return way if way >= 0 else choice
 
