@@ -64,7 +64,42 @@ STARTS: dict[str, dict[str, Any]] = {
     "recurrent-ppo": PPO_START | {"n_steps": 32, "policy_kwargs": {"lstm_hidden_size": 64}},
     "q-learning": {"learning_rate": 0.5, "gamma": 0.8, "epsilon": 0.3, "initial_value": 0.0},
 }
+REPLAY_SPACE: dict[str, list[Any]] = {
+    "gamma": [0.7, 0.8, 0.9, 0.95],
+    "replay": [8, 16, 32, 64],
+    "planning": [64, 256, 1024],
+    "exploration": [0.02, 0.1, 0.3],
+    "tolerance": [0.03, 0.1, 0.2],
+    "drafts": [1, 3, 6],
+    "ga_threshold": [10, 25, 100],
+}
 SPACES: dict[str, dict[str, list[Any]]] = {
+    "proportional": {
+        "action_depth": [3, 5, 8, 16, None],
+        "exploration": [0.05, 0.1, 0.2, 0.4],
+        "tax": [0.02, 0.05, 0.1, 0.2, 0.4],
+        "initial_strength": [0.0, 0.5, 2.0],
+        "wildcard_probability": [0.0, 0.1, 0.3],
+    },
+    "bucket-brigade": {
+        "bid_coefficient": [0.05, 0.1, 0.2, 0.4],
+        "bid_noise": [0.01, 0.03, 0.075],
+        "tax": [0.003, 0.01, 0.03],
+        "exploration": [0.05, 0.1, 0.3],
+        "initial_strength": [1.0, 3.0, 10.0],
+        "wildcard_probability": [0.0, 0.1, 0.3, 0.5],
+        "ga_period": [10, 25, 100],
+    },
+    "zcs": {
+        "learning_rate": [0.2, 0.5, 0.8],
+        "gamma": [0.1, 0.3, 0.5, 0.71],
+        "tax": [0.03, 0.1, 0.2],
+        "initial_strength": [0.005, 0.02, 0.1],
+        "wildcard_probability": [0.1, 0.33, 0.5],
+        "ga_rate": [0.05, 0.1, 0.25, 0.5],
+    },
+    "xcs": REPLAY_SPACE,
+    "acs2": REPLAY_SPACE,
     "dqn": {
         "learning_rate": [1e-3, 2e-3, 3e-3, 5e-3, 1e-2],
         "gamma": GAMMAS,
@@ -95,23 +130,23 @@ def draw_trials(name: str) -> list[dict[str, Any]]:
     ]
 
 
-def area(name: str, settings: dict[str, Any], env: str, seed: int) -> tuple[float, float]:
-    """The mean height of one run's scaled learning curve, and its training time."""
+def area(name: str, settings: dict[str, Any], env: str, seed: int) -> float:
+    """The mean height of one run's scaled learning curve."""
     task = Task(env)
     # By import path, so that the winners of an earlier search do not fill in any setting.
     curve = train(Agent(AGENTS[name], settings), task, seed, CHECKPOINTS).curve
     heights = [max(0.0, task.goal.scaled(point.evaluation.mean_return)) for point in curve]
-    return float(np.trapezoid(heights, CHECKPOINTS)) / CHECKPOINTS[-1], curve[-1].seconds
+    return float(np.trapezoid(heights, CHECKPOINTS)) / CHECKPOINTS[-1]
 
 
 def score(
     name: str, trials: list[dict[str, Any]], seeds: tuple[int, ...], jobs: int
 ) -> list[dict[str, Any]]:
     runs = [(name, trial, env, seed) for trial in trials for env in TASKS for seed in seeds]
-    results = np.reshape(Parallel(jobs)(delayed(area)(*run) for run in runs), (len(trials), -1, 2))
+    results = np.reshape(Parallel(jobs)(delayed(area)(*run) for run in runs), (len(trials), -1))
     return [
-        {"settings": trial, "area": round(mean_area, 4), "seconds": round(seconds, 3)}
-        for trial, (mean_area, seconds) in zip(trials, results.mean(axis=1).tolist(), strict=True)
+        {"settings": trial, "area": round(mean_area, 4)}
+        for trial, mean_area in zip(trials, results.mean(axis=1).tolist(), strict=True)
     ]
 
 

@@ -25,22 +25,24 @@ STEPS = 20_000
 # The winners of benchmarks/tune.py. The classifier systems hold theirs as their own defaults.
 TUNED: dict[str, dict[str, Any]] = {
     "dqn": {
-        "learning_rate": 0.002,
+        "learning_rate": 0.005,
         "gamma": 0.8,
-        "batch_size": 64,
+        "batch_size": 256,
         "train_freq": 4,
-        "target_update_interval": 250,
-        "learning_starts": 200,
-        "exploration_initial_eps": 0.3,
-        "exploration_final_eps": 0.3,
+        "target_update_interval": 50,
+        "learning_starts": 50,
+        "exploration_initial_eps": 1.0,
+        "exploration_final_eps": 0.1,
     },
     "ppo": {
         "n_envs": 8,
         "n_steps": 64,
-        "batch_size": 128,
-        "learning_rate": 0.003,
-        "gamma": 0.8,
-        "ent_coef": 0.02,
+        "batch_size": 64,
+        "learning_rate": 0.01,
+        "gamma": 0.9,
+        "ent_coef": 0.05,
+        "gae_lambda": 0.95,
+        "clip_range": 0.2,
     },
     "recurrent-ppo": {
         "n_envs": 8,
@@ -51,5 +53,5 @@ TUNED: dict[str, dict[str, Any]] = {
         "ent_coef": 0.02,
         "policy_kwargs": {"lstm_hidden_size": 64},
     },
-    "q-learning": {"learning_rate": 0.5, "gamma": 0.8, "epsilon": 0.3, "initial_value": 0.0},
+    "q-learning": {"learning_rate": 0.5, "gamma": 0.8, "epsilon": 0.1, "initial_value": 0.0},
 }
