@@ -1,34 +1,56 @@
-"""What every classifier system offers: learn, predict, rules, save and load."""
+"""What every classifier system offers: learn, predict, rules, explain, compact, save and load."""
 
+import copy
 import os
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
 
-import lcs_gym.checks as checks  # importing lcs_gym also registers its ids
-from lcs_agents import checkpoint, rule_arrays
+from lcs_agents import compaction, rule_arrays, saving
 from lcs_agents import settings as base
 from lcs_agents.actions import Actions, actions_for
-from lcs_agents.encoding import Encoding, as_encoding
+from lcs_agents.compiled_training import TaskRunner, world_of
+from lcs_agents.encoding import Encoding, as_encoding, moved_encoding
 from lcs_agents.engine.chance import new_rng
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.experience import Experience
 from lcs_agents.engine.state import Method
 from lcs_agents.engine.streams import Layout
-from lcs_agents.features import Feature, Symbols, qualified
-from lcs_agents.rule_files import RuleSource, parse_rules
+from lcs_agents.envs import as_env, recipe_of
+from lcs_agents.explanation import Explanation, explain
+from lcs_agents.features import Feature
+from lcs_agents.memory_features import with_memory
+from lcs_agents.pipeline import Model
+from lcs_agents.rule_files import RuleSource, check_figures, parse_rules
 from lcs_agents.rules import Rule, RuleSet
-from lcs_agents.training import Runner
+from lcs_agents.training import EnvRunner, VectorRunner
+from lcs_gym import checks
 
 _STEPS_BEFORE_WARNING = 200
 
 
-class Agent:
-    """A classifier system. A subclass names its settings and its kernels."""
+class Agent(Model):
+    """A classifier system. A subclass names its settings and its kernels.
+
+    Args:
+        env: an id, a Gymnasium Env or vector env, or an SB3 VecEnv. The name of an SB3 policy may
+            come before it, as in `XCS("MlpPolicy", env)`; that and `device` are ignored.
+        seed: for the agent's own random numbers, and for the env's first reset.
+        preset: the name of a set of published settings.
+        rules: the rules to start from: texts, `Rule`s, or the path of a rule file.
+        encoding: an `Encoding`, or a dict of arguments for `encoding_for`.
+        verbose: 1 prints Stable-Baselines3's log while learning.
+        tensorboard_log: a folder for that log.
+        settings: fields of the class's `Settings`.
+
+    Attributes:
+        agreement: on an agent from `compact`, the inputs on which it acts as its original does.
+        env_recipe: the env's id and options, if those are all that it takes to make it again.
+    """
 
     Settings: ClassVar[type[base.Settings]]
     #: How the `vote_of` an action's matching rules are combined: "max", "sum" or, weighted by
@@ -37,26 +59,42 @@ class Agent:
     NEEDS_POSITIVE_REWARD: ClassVar[bool] = False
     ANTICIPATES: ClassVar[bool] = False
 
+    settings: Any
+    encoding: Encoding
+    actions: Actions
+    features: tuple[Feature, ...]
+    bit_names: tuple[str, ...]
+    _shape: Layout
+    _engine: Engine
+
     def __init__(
         self,
-        env: Any,
-        *,
+        *policy_and_env: Any,
+        env: Any = None,
         seed: int | None = None,
         preset: str | None = None,
         rules: RuleSource | None = None,
         encoding: Any = None,
+        verbose: int = 0,
+        tensorboard_log: str | os.PathLike[str] | None = None,
+        policy: Any = None,
+        device: Any = None,
         **settings: Any,
     ) -> None:
+        super().__init__(verbose, tensorboard_log)
         wanted = self.Settings.of(preset, settings)
         if rules is None and not wanted.discovery:
             raise ValueError("discovery=False fixes the rule set, so it needs rules=")
         self.seed = None if seed is None else checks.whole_number("seed", seed, 0)
         self.preset = preset
-        env = gym.make(env) if isinstance(env, str) else env
+        if len(policy_and_env) + (env is not None) > 2:
+            raise ValueError("settings are keyword arguments, as in XCS(env, seed=0, gamma=0.9)")
+        env = as_env(policy_and_env[-1] if env is None and policy_and_env else env)
         self._describe(wanted, as_encoding(env, encoding), actions_for(env))
         given = []
         if rules is not None:
             given = parse_rules(rules, self.bit_names, self.actions, self.encoding.n_bits)
+            check_figures(given, self._figures())
         copies = int(sum(rule.figures.get("numerosity", 1) for rule in given))
         if copies > self.settings.population_size:
             if "population_size" in settings:
@@ -74,32 +112,6 @@ class Agent:
             rule_arrays.random_rules(self._engine, strength, wildcards, self._generator)
         self._attach(env, self._draw_seed() if self.seed is None else self.seed)
 
-    def learn(
-        self,
-        total_timesteps: int,
-        callback: Any = None,
-        reset_num_timesteps: bool = True,
-        progress_bar: bool = False,
-    ) -> Self:
-        """Take exactly that many steps. As in SB3, `reset_num_timesteps` also starts an episode."""
-        steps = checks.whole_number("total_timesteps", total_timesteps, 0)
-        runner = self._running()
-        if reset_num_timesteps:
-            self.num_timesteps, runner.in_episode = 0, False
-        before = runner.steps
-        try:
-            runner.run(steps)
-        finally:
-            self.num_timesteps += runner.steps - before
-        unpaid = self.NEEDS_POSITIVE_REWARD and self._engine.highest_reward <= 0
-        if unpaid and self.num_timesteps >= _STEPS_BEFORE_WARNING:
-            warnings.warn(
-                f"{type(self).__name__} learns only from positive rewards, and has had none. If "
-                "this task never pays above 0, it cannot learn: use XCS or ACS2",
-                stacklevel=2,
-            )
-        return self
-
     def predict(
         self,
         observation: Any,
@@ -109,22 +121,52 @@ class Agent:
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or a batch, and the memory to pass to the next call."""
         bits, batched = self.encoding.encode_batch(observation)
-        layout, memories = self._engine.layout, self._engine.blank_memories(len(bits))
-        has_memory = layout.length > layout.perception
-        if has_memory and state is not None:
-            memories[:] = state[0]
-            if episode_start is not None:
-                memories[np.broadcast_to(np.asarray(episode_start, bool), len(bits))] = 0
+        memories = self._memories(len(bits), state, episode_start)
         choices, _ = self._engine.predict(bits, memories, self._predict_rng, bool(deterministic))
-        actions = self.actions.to_env_batch(choices % layout.actions)
-        return (actions if batched else actions[0]), ((memories,) if has_memory else None)
+        actions = self.actions.to_env_batch(choices % self.actions.count)
+        return (actions if batched else actions[0]), ((memories,) if self.has_memory else None)
+
+    def explain(
+        self, observation: Any, state: Any = None, episode_start: Any = None
+    ) -> Explanation:
+        """The matching rules, their votes, and why `predict` takes the action that it takes."""
+        bits, _ = self.encoding.encode_batch(observation)
+        if len(bits) != 1:
+            raise ValueError(f"explain takes one observation, not a batch of {len(bits)}")
+        return explain(self, bits, self._memories(1, state, episode_start))
+
+    def compact(self, observations: Any = None) -> Self:
+        """A new agent with fewer rules that acts the same on the inputs named in its `agreement`.
+
+        Those are a batch of `observations` if one is given, and otherwise what the env can show.
+        """
+        records, patterns, agreement = compaction.compact(self, observations)
+        small = copy.copy(self)
+        Model.__init__(small, self.verbose, self.tensorboard_log)
+        small._build_engine()
+        small._engine.write_rules(records, patterns)
+        small.num_timesteps, small.env_recipe = self.num_timesteps, self.env_recipe
+        if self.env is not None:
+            small._attach(self.env, small._draw_seed())
+        small.agreement = agreement
+        return small
 
     @property
     def rules(self) -> RuleSet:
+        """A copy of the rules as they are now, oldest first."""
         rules = rule_arrays.rules_of(
             self._engine, self._figures(), self.actions.first, self.ANTICIPATES
         )
         return RuleSet(rules, self.features, self.actions)
+
+    @property
+    def rule_count(self) -> int:
+        """`len(rules)`, without the cost of listing them."""
+        return int(np.bitwise_count(self._engine.state.population.slices[-1].view("u8")).sum())
+
+    @property
+    def has_memory(self) -> bool:
+        return self._shape.length > self._shape.perception
 
     def vote_of(self, rule: Rule) -> float:
         """What a matching rule puts forward for its action."""
@@ -135,45 +177,38 @@ class Agent:
         self._running().prepare()
         bits = np.zeros((0, self.encoding.n_bits), np.uint8)
         self._engine.predict(bits, self._engine.blank_memories(0), self._predict_rng, True)
+        self.encoding.compile()
         return self
 
-    def set_env(self, env: Any) -> None:
-        """Move to another env with the same spaces, and start a new episode there."""
-        self._attach(gym.make(env) if isinstance(env, str) else env, self._draw_seed())
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Move to another env with the same spaces. A new episode always starts there."""
+        env = as_env(env)
+        encoding, actions = moved_encoding(self.encoding, env), actions_for(env)
+        if replace(actions, names=self.actions.names, dtype=self.actions.dtype) != self.actions:
+            raise ValueError(
+                f"this env's action space has {actions.count} actions from {actions.starts}, and "
+                f"the agent's {self.actions.count} from {self.actions.starts}; make a new agent"
+            )
+        self.encoding, self.actions = encoding, actions
+        self.features, self.bit_names = with_memory(encoding, actions, self._shape)
+        self._attach(env, self._draw_seed())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        header = {
-            "class": type(self).__name__,
-            "seed": self.seed,
-            "preset": self.preset,
-            "settings": asdict(self.settings),
-            "encoding": self.encoding.to_json(),
-            "actions": self.actions.to_json(),
-            "num_timesteps": self.num_timesteps,
-            "generator": self._generator.bit_generator.state,
-        }
-        arrays = self._engine.arrays() | {"predict_rng": self._predict_rng}
-        return checkpoint.write(path, header, arrays)
+        """Write the agent to `path`, which gets `.zip` if it has no suffix, and return that."""
+        return saving.save(self, path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], env: Any = None) -> Self:
-        header, arrays = checkpoint.read(path)
-        kind: Any = {kind.__name__: kind for kind in _descendants(cls)}[header["class"]]
-        agent = kind.__new__(kind)
-        agent.seed, agent.preset = header["seed"], header["preset"]
-        agent._describe(
-            kind.Settings.of(None, header["settings"]),
-            Encoding.from_json(header["encoding"]),
-            Actions.from_json(header["actions"]),
-        )
-        agent._build_engine()
-        agent._engine.restore(arrays)
-        agent._predict_rng[:] = arrays["predict_rng"]
-        agent._generator.bit_generator.state = header["generator"]
-        agent.num_timesteps = header["num_timesteps"]
+    def load(cls, path: str | os.PathLike[str], env: Any = None, device: Any = None) -> Self:
+        """Read a saved agent. With `env` it can go on learning. `device` is ignored."""
+        agent = saving.load(cls, path)
         if env is not None:
             agent.set_env(env)
-        return agent  # type: ignore[no-any-return]
+        return agent
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        summary = f"{name} with {self.rule_count} rules after {self.num_timesteps:,} steps"
+        return f"<{summary}; {self.agreement}>" if self.agreement else f"<{summary}>"
 
     def _method(self) -> Method:
         raise NotImplementedError
@@ -196,7 +231,7 @@ class Agent:
         return False
 
     def _describe(self, settings: base.Settings, encoding: Encoding, actions: Actions) -> None:
-        self.settings: Any = settings
+        self.settings = settings
         self.encoding, self.actions = encoding, actions
         names = encoding.bit_names
         vital = names.index("vital") if "vital" in names else -1
@@ -207,21 +242,9 @@ class Agent:
                 f"population_size is {self.settings.population_size}; it needs room for a rule "
                 f"for each of the {layout.choices} choices"
             )
-        features: list[Feature] = [*encoding.features]
-        for bit in range(layout.board):
-            features.append(Symbols(f"board {bit}", 1, {"0": "0", "1": "1"}))
-            names += (f"board {bit}",)
-        for age in range(1, layout.history + 1):
-            note = f"{age} back"
-            codes = {
-                f"{number:0{layout.action_bits}b}"[::-1]: name
-                for number, name in enumerate(("nothing", *actions.names))
-            }
-            features += [qualified(feature, note) for feature in encoding.features]
-            features.append(qualified(Symbols("action", layout.action_bits, codes), note))
-            names += tuple(f"{name} ({note})" for name in encoding.bit_names)
-            names += tuple(f"action bit {bit} ({note})" for bit in range(layout.action_bits))
-        self.features, self.bit_names = tuple(features), names
+        self.features, self.bit_names = with_memory(encoding, actions, layout)
+        self.agreement = ""
+        self.env_recipe: dict[str, Any] | None = None
 
     def _build_engine(self) -> None:
         # A child sequence, because the env's generator is seeded with the seed itself.
@@ -236,27 +259,48 @@ class Agent:
             self._experience(layout),
             self._trace(),
         )
-        self.num_timesteps = 0
-        self.env: Any = None
-        self._runner: Runner | None = None
 
     def _draw_seed(self) -> int:
         return int(self._generator.integers(2**31))
 
     def _attach(self, env: Any, seed: int) -> None:
-        self._runner = Runner(env, self._engine, self.encoding, self.actions, seed)
-        self.env = env
+        arguments = env, self._engine, self.encoding, self.actions, seed
+        if not isinstance(env, gym.Env):
+            self._runner = VectorRunner(*arguments)
+        elif self.encoding.reads_task_bits and (world := world_of(env)) is not None:
+            self._runner = TaskRunner(world, *arguments)
+        else:
+            self._runner = EnvRunner(*arguments)
+        self.env, self._vec_env, self.env_recipe = env, None, recipe_of(env)
 
-    def _running(self) -> Runner:
-        if self._runner is None:
+    def _memories(self, count: int, state: Any, episode_start: Any) -> np.ndarray:
+        """A checked copy of `predict`'s state, blank where an episode starts."""
+        memories = self._engine.blank_memories(count)
+        if state is None or not self.has_memory:
+            return memories
+        given = np.asarray(state[0] if isinstance(state, tuple | list) and len(state) else None)
+        fits = given.shape == memories.shape and given.dtype.kind == "i"
+        if not fits or ((given[:, -1] < 0) | (given[:, -1] > self._shape.choices)).any():
             raise ValueError(
-                "this agent has no env to learn in; pass env= to load, or call set_env"
+                f"state does not fit {count} observations; pass None, or the state that predict "
+                "returned for as many"
             )
-        return self._runner
+        starts = np.ravel(False if episode_start is None else episode_start).astype(bool)
+        if len(starts) not in (1, count):
+            raise ValueError(f"episode_start has {len(starts)} entries, for {count} observations")
+        return np.where(starts[:, None], memories, np.ascontiguousarray(given, np.int64))
 
+    def _before_learning(self) -> None:
+        self.agreement = ""
 
-def _descendants(kind: type) -> list[type]:
-    return [kind, *(other for child in kind.__subclasses__() for other in _descendants(child))]
+    def _after_learning(self) -> None:
+        unpaid = self.NEEDS_POSITIVE_REWARD and self._engine.highest_reward <= 0
+        if unpaid and self.num_timesteps >= _STEPS_BEFORE_WARNING:
+            warnings.warn(
+                f"{type(self).__name__} learns only from positive rewards, and has had none. If "
+                "this task never pays above 0, it cannot learn: use XCS or ACS2",
+                stacklevel=3,
+            )
 
 
 load = Agent.load

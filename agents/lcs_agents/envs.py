@@ -1,18 +1,67 @@
 """The kinds of env that an agent takes, and a look through their wrappers."""
 
+import json
+import os
 import re
 import sys
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import gymnasium as gym
 from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
+from lcs_gym.body import Body
+from lcs_gym.maze import MazeEnv
+
 
 def is_sb3(env: object, class_name: str = "VecEnv") -> bool:
     """Whether `env` is of that SB3 class. Whoever holds one has imported SB3, so we need not."""
     module = sys.modules.get("stable_baselines3.common.vec_env")
     return module is not None and isinstance(env, getattr(module, class_name))
+
+
+def as_env(env: Any) -> Any:
+    """The env that a user's `env` argument stands for."""
+    if isinstance(env, str):
+        try:
+            return gym.make(env)
+        except gym.error.UnregisteredEnv as error:
+            raise ValueError(f"env is {env!r}, which is no known id. {error}") from None
+    if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
+        raise ValueError(
+            f"env is {env!r:.80}; expected an id, a Gymnasium Env or vector env, or an SB3 VecEnv"
+        )
+    return env
+
+
+def recipe_of(env: Any) -> dict[str, Any] | None:
+    """The id and options that make `env` again, if it is no more than those."""
+    spec = env.spec if isinstance(env, gym.Env) else None
+    if spec is None or spec.additional_wrappers or spec.id not in gym.registry:
+        return None
+    usual = gym.registry[spec.id].kwargs
+    options = {
+        name: asdict(value) if isinstance(value, Body) else value
+        for name, value in spec.kwargs.items()
+        if name != "render_mode"
+    }
+    if isinstance(options.get("layout"), os.PathLike | str) and isinstance(env.unwrapped, MazeEnv):
+        options["layout"] = env.unwrapped.grid.rows  # the file may move or change
+    try:
+        options = {k: v for k, v in options.items() if k not in usual or v != usual[k]}
+        options["max_episode_steps"] = spec.max_episode_steps
+        return {"id": spec.id, "options": json.loads(json.dumps(options))}
+    except (TypeError, ValueError):
+        return None
+
+
+def from_recipe(recipe: Mapping[str, Any], **changes: Any) -> gym.Env:
+    # Looked up, not passed as text: gym.make would import any module that a stored id names.
+    if recipe["id"] not in gym.registry:
+        raise ValueError(f"the env {recipe['id']!r} is not registered; give it as module:id")
+    return gym.make(gym.registry[recipe["id"]], **recipe["options"] | changes)
 
 
 def space_of(env: Any, name: str) -> gym.Space:

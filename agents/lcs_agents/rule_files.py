@@ -1,6 +1,7 @@
 """Reading rules that were typed, printed or exported."""
 
 import csv
+import difflib
 import json
 import math
 import os
@@ -53,6 +54,13 @@ def parse_rules(
                 "spreadsheet had dropped its leading zeros; write it in brackets, as in [000110]"
             )
     return rules
+
+
+def check_figures(rules: Sequence[Rule], known: Iterable[str]) -> None:
+    """Refuse a misspelt figure. Other methods' figures pass, so rules can move between them."""
+    for name in {name for rule in rules for name in rule.figures}.difference(known):
+        if close := difflib.get_close_matches(name, list(known), n=1, cutoff=0.8):
+            raise ValueError(f"the rules have a figure {name!r}; did you mean {close[0]!r}?")
 
 
 def _records(source: RuleSource) -> Iterator[Fields]:

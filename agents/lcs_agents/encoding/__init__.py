@@ -15,7 +15,7 @@ from lcs_agents.envs import space_of
 from lcs_agents.features import Ranges, Symbols
 from lcs_gym.spaces import BitBox
 
-__all__ = ["MAX_BITS", "Encoding", "as_encoding", "encoding_for"]
+__all__ = ["MAX_BITS", "Encoding", "as_encoding", "encoding_for", "moved_encoding"]
 
 
 def encoding_for(
@@ -36,17 +36,22 @@ def encoding_for(
     if not isinstance(bins, Integral) or not 2 <= bins <= MAX_BITS:
         raise ValueError(f"bins is {bins!r}; expected a whole number from 2 to {MAX_BITS}")
     parts = read_env(env, bins)
+    options: dict[str, Any] = {"bins": int(bins)}
     if names is not None or thresholds is not None:
-        parts = _customised(parts, names, {} if thresholds is None else thresholds)
+        usual = [name for part in parts for name in entry_names(part.path, part.shape)]
+        names = _checked_names(names, usual)
+        cuts = _thresholds_by_name({} if thresholds is None else thresholds, names)
+        parts = _customised(parts, names, cuts, rename=names != usual)
+        options |= {"names": names, "thresholds": cuts}
     space = space_of(env, "observation_space")
     plain = isinstance(space, BitBox) and parts == [read_space(space, bins)[0].part]
-    return Encoding(parts, reads_task_bits=plain)
+    return Encoding(parts, plain, options)
 
 
 def as_encoding(env: Any, encoding: Encoding | Mapping[str, Any] | None) -> Encoding:
     """What an agent's `encoding=` stands for: an `Encoding`, or arguments of `encoding_for`."""
     if isinstance(encoding, Encoding):
-        return encoding
+        return moved_encoding(encoding, env)
     options = {} if encoding is None else encoding
     if not isinstance(options, Mapping) or options.keys() - {"bins", "names", "thresholds"}:
         raise ValueError(
@@ -56,12 +61,39 @@ def as_encoding(env: Any, encoding: Encoding | Mapping[str, Any] | None) -> Enco
     return encoding_for(env, **options)
 
 
-def _customised(parts: list[Part], names: Sequence[str] | None, thresholds: Any) -> list[Part]:
-    usual = [name for part in parts for name in entry_names(part.path, part.shape)]
+def moved_encoding(encoding: Encoding, env: Any) -> Encoding:
+    """The encoding that gives the same bits on `env`, whose wrappers may differ."""
+    moved = as_encoding(env, encoding.options)
+    if moved.features != encoding.features and _tests(moved) != _tests(encoding):
+        raise ValueError(
+            f"this env's observation space, {space_of(env, 'observation_space')}, does not give "
+            f"the bits that the agent reads: {_summary(moved)} instead of {_summary(encoding)}. "
+            "Wrap it as the agent's own env was wrapped, or make a new agent"
+        )
+    return moved
+
+
+def _tests(encoding: Encoding) -> list[Any]:
+    return [
+        (part.path, part.shape, channel.span, bit[1:])
+        for part in encoding.parts
+        for channel in part.channels
+        for bit in channel.bits
+    ]
+
+
+def _summary(encoding: Encoding) -> str:
+    return f"{encoding.n_bits} bits from {encoding.bit_names[0]!r} to {encoding.bit_names[-1]!r}"
+
+
+def _checked_names(names: Sequence[str] | None, usual: list[str]) -> list[str]:
     names = usual if names is None else names
     if isinstance(names, str) or len(set(names)) != len(names) or len(names) != len(usual):
         raise ValueError(f"names is {names!r}; expected {len(usual)} different names, one an entry")
-    names = [str(name) for name in names]
+    return [str(name) for name in names]
+
+
+def _thresholds_by_name(thresholds: Any, names: list[str]) -> dict[str, list[float]]:
     if not isinstance(thresholds, Mapping):
         if len(thresholds) != len(names):
             raise ValueError(f"thresholds has {len(thresholds)} lists; expected {len(names)}")
@@ -70,14 +102,19 @@ def _customised(parts: list[Part], names: Sequence[str] | None, thresholds: Any)
     for key, values in thresholds.items():
         if key not in names and key not in range(len(names)):
             raise ValueError(f"thresholds names the entry {key!r}; expected one of {names}")
-        cuts[names.index(key) if isinstance(key, str) else key] = np.atleast_1d(values).tolist()
+        cuts[key if isinstance(key, str) else names[key]] = np.atleast_1d(values).tolist()
+    return cuts
 
+
+def _customised(
+    parts: list[Part], names: list[str], cuts: dict[str, list[float]], rename: bool
+) -> list[Part]:
     changed, offset = [], 0
     for part in parts:
         own_names = names[offset : offset + part.size]
-        own_cuts = {e: cuts[offset + e] for e in range(part.size) if offset + e in cuts}
+        own_cuts = {e: cuts[name] for e, name in enumerate(own_names) if name in cuts}
         kept = [piece for channel in part.channels for piece in _without(channel, set(own_cuts))]
-        if names != usual:
+        if rename:
             kept = [_renamed(channel, own_names) for channel in kept]
         kept += [ranges(own_names[e], e, values) for e, values in own_cuts.items() if values]
         changed.append(replace(part, channels=tuple(sorted(kept, key=lambda c: c.bits[0].entry))))

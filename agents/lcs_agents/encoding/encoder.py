@@ -18,10 +18,17 @@ class Encoding:
         bit_names: a name for each position of a condition.
         features: the groups of bits, in order, which put conditions into words.
         reads_task_bits: whether the bits are just the leading entries of one of our tasks.
+        options: the arguments that `encoding_for` was given, by which it reads another env alike.
     """
 
-    def __init__(self, parts: Iterable[Part], reads_task_bits: bool = False) -> None:
+    def __init__(
+        self,
+        parts: Iterable[Part],
+        reads_task_bits: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
         self.parts = tuple(parts)
+        self.options = dict(options or {})
         self.reads_task_bits = reads_task_bits
         channels = [channel for part in self.parts for channel in part.channels]
         self.features = tuple(channel.feature for channel in channels)
@@ -71,6 +78,11 @@ class Encoding:
                 raise self._bad_value(entry, row[entry])
         return bits, batched
 
+    def compile(self) -> None:
+        _encode(
+            np.zeros(len(self._spans)), self._tests, self._spans, np.empty(self.n_bits, np.uint8)
+        )
+
     def _values(self, obs: Any) -> tuple[np.ndarray, bool]:
         columns, batches = [], set()
         for part in self.parts:
@@ -105,12 +117,13 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         parts = [part.to_json() for part in self.parts]
-        return {"parts": parts, "reads_task_bits": self.reads_task_bits}
+        return {"parts": parts, "reads_task_bits": self.reads_task_bits, "options": self.options}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Encoding":
         try:
-            return cls(map(Part.from_json, data["parts"]), data["reads_task_bits"] is True)
+            parts = map(Part.from_json, data["parts"])
+            return cls(parts, data["reads_task_bits"] is True, data["options"])
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise ValueError(f"not a description of an encoding: {error!r}") from error
 

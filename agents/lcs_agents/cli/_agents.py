@@ -1,0 +1,46 @@
+"""What `train`, `rules` and `watch` share."""
+
+import argparse
+import json
+from typing import Any
+
+import gymnasium as gym
+
+from lcs_agents.agent import Agent
+from lcs_agents.envs import from_recipe
+
+
+def add_env_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-option",
+        action="append",
+        default=[],
+        type=assignment,
+        metavar="NAME=VALUE",
+        help="an argument of gym.make, such as layout=maze.txt; may be repeated",
+    )
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is JSON or else plain text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, as in gamma=0.9")
+    try:
+        words = {"true": "true", "false": "false", "none": "null"}
+        return name, json.loads(words.get(value.lower(), value))
+    except ValueError:
+        return name, value
+
+
+def make_env(args: argparse.Namespace, agent: Agent | None = None, **more: Any) -> gym.Env:
+    """The env that the arguments name, or else the one that the agent was trained on."""
+    options = dict(args.env_option) | more
+    try:
+        if args.env:
+            return gym.make(args.env, **options)
+        if agent is not None and agent.env_recipe:
+            return from_recipe(agent.env_recipe, **options)
+    except (gym.error.Error, TypeError, ImportError) as error:
+        raise ValueError(f"cannot make the env {args.env or ''}: {error}") from None
+    raise ValueError("the agent's file does not say how to make its env; give --env ID")
