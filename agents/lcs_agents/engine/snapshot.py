@@ -83,7 +83,8 @@ def _check_rules(method: Method, population: Population) -> None:
     for field, lowest in method.lowest:
         _within(f"a rule's {field}", rules[field][rules["numerosity"] > 0], lowest, _LARGEST)
     outside = ~pack(np.ones(population.length, np.uint8))
-    unspecified = patterns[:, VALUE : CHANGE + 1] & ~patterns[:, CARE : CARE + 1]
+    live = patterns[np.flatnonzero(rules["numerosity"])]  # a draft may have been left half made
+    unspecified = live[:, VALUE : CHANGE + 1] & ~live[:, CARE : CARE + 1]
     if (patterns & outside).any() or unspecified.any():
         raise ValueError("a rule has a value or an effect at a position that it does not specify")
 
