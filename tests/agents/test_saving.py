@@ -1,0 +1,119 @@
+"""Loading, and running where the package's folder is shared or cannot be written.
+
+After a change of format, `python tests/agents/test_saving.py` writes the stored agent anew.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lcs_agents
+from lcs_agents import XCS, ZCS, ProportionalLCS, checkpoint, evaluate, load
+
+STORED = Path(__file__).parent / "stored" / f"agent-{checkpoint.VERSION}.zip"
+
+
+def test_the_stored_agent_loads_acts_and_learns():
+    agent = load(STORED, "Multiplexer6-v0")
+    assert agent.num_timesteps == 2000
+    assert evaluate(agent.learn(100), "Multiplexer6-v0").mean_return == 1
+
+
+def test_a_class_loads_only_its_own_agents(tmp_path):
+    class Mine(ZCS):
+        pass
+
+    path = ZCS("Wood1-v0").save(tmp_path / "zcs")
+    assert type(Mine.load(path)) is Mine
+    with pytest.raises(ValueError, match="class ZCS, not XCS"):
+        XCS.load(path)
+    with pytest.raises(ValueError, match="no env"):
+        load(path).learn(1)
+
+
+def test_a_users_encoding_is_saved(tmp_path):
+    encoding = {"names": ["x", "v", "angle", "spin"], "thresholds": [[], [], [0], [0]]}
+    agent = ProportionalLCS("CartPole-v1", encoding=encoding, rules=["#1:1", "#0:0"])
+    loaded = load(agent.save(tmp_path / "pole"), "CartPole-v1")
+    assert loaded.rules.describe(loaded.rules[0]) == "spin > 0: action 1"
+    assert loaded.predict([[0, 0, 0, 0.1], [0, 0, 0, -0.1]])[0].tolist() == [1, 0]
+
+
+def test_a_stored_env_id_imports_nothing(tmp_path):
+    header, arrays = checkpoint.read(XCS("Wood1-v0").save(tmp_path / "agent"))
+    header["env"]["id"] = "this:Wood1-v0"
+    load(checkpoint.write(tmp_path / "agent", header, arrays)).compact()
+    assert "this" not in sys.modules
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory):
+    agent = XCS("Multiplexer6-v0", seed=0, population_size=200).learn(200)
+    path = agent.save(tmp_path_factory.mktemp("saving") / "agent")
+    return path, *checkpoint.read(path)
+
+
+def test_every_field_of_the_header_is_checked(parts):
+    path, header, arrays = parts
+    edits = [{key: [[]]} for key in header.keys() - {"tensorboard_log", "agreement"}]
+    edits += [{"settings": header["settings"] | {"population_size": n}} for n in (64, 2_000_000)]
+    for edit in edits:
+        with pytest.raises(ValueError, match="is damaged"):
+            load(checkpoint.write(path, header | edit, arrays))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.data())
+def test_an_edited_array_is_refused_or_harmless(parts, data):
+    path, header, arrays = parts
+    name = data.draw(st.sampled_from(sorted(arrays)))
+    array = arrays[name].copy()
+    column = array[data.draw(st.sampled_from(array.dtype.names))] if array.dtype.names else array
+    value = data.draw(st.sampled_from([-1, 0, 63, 2**31 - 1, -(2**31)]))
+    column[: data.draw(st.integers(1, 40))] = np.array(value).astype(column.dtype)
+    try:
+        agent = load(checkpoint.write(path, header, arrays | {name: array}), "Multiplexer6-v0")
+    except ValueError as error:
+        assert "is damaged" in str(error)
+    else:
+        assert {rule.action for rule in agent.learn(200).rules} <= {0, 1}
+
+
+PREDICT = """
+import lcs_agents, sys
+assert lcs_agents.__file__.startswith(sys.argv[1])
+agent = lcs_agents.ProportionalLCS("Multiplexer6-v0", rules=["######:1"])
+print(agent.predict([0] * 8)[0])
+"""
+
+
+@pytest.mark.parametrize("writable", [True, False], ids=["at once", "read-only"])
+def test_processes_compile(tmp_path, writable):
+    package = tmp_path / "lcs_agents"
+    source = Path(lcs_agents.__file__).parent
+    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+    variables = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": ""}
+    if not writable:
+        # Files in the place of the cache folders stop even root, which permissions would not.
+        for marker in package.rglob("__init__.py"):
+            marker.with_name("__pycache__").touch()
+        variables |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(package / "__pycache__"))
+    command = [sys.executable, "-c", PREDICT, tmp_path]
+    for count in (2, 1) if writable else (1,):
+        runs = [
+            subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True)
+            for _ in range(count)
+        ]
+        assert [run.communicate()[0] for run in runs] == ["1\n"] * count
+    assert any(package.rglob("*.nbi")) == writable
+
+
+if __name__ == "__main__":
+    XCS("Multiplexer6-v0", seed=0, population_size=400).learn(2000).save(STORED)
