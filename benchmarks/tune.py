@@ -1,12 +1,12 @@
 """One random search, of the same size for every agent and baseline.
 
-    python benchmarks/tune.py [AGENT...] [--jobs N]
+    python benchmarks/tune.py [AGENT...] [--jobs N] [--confirm]
 
 The first trial is the starting point, and the others are drawn from the agent's search space. A
 trial's score is the area under its learning curves, scaled from random (0) to optimal (1), so one
-setting serves all tasks. The best trials and the starting point then meet on further seeds, which
-pick the winner. Comparisons count their seeds from 0, and never reach these. The outcome is kept in
-tuning.json, beside this file.
+setting serves all tasks. The best trials and the starting point then meet on further seeds, and
+the best that keeps its score in a longer run wins. Comparisons count their seeds from 0, and never
+reach these. The outcome is kept in tuning.json, beside this file.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from joblib import Parallel, delayed
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.defaults import AGENTS
 from lcs_agents.bench.run import train
+from lcs_agents.bench.statistics import mean_height
 from lcs_agents.bench.tasks import Task
 
 OUTCOME = Path(__file__).with_name("tuning.json")
@@ -29,6 +30,9 @@ TRIALS = 20
 FINALISTS = 3
 SEARCH_SEEDS = (1000,)
 FINAL_SEEDS = (1001, 1002, 1003)
+LONG_SEED = 1004
+LONG_CHECKPOINTS = (CHECKPOINTS[-1], *range(8000, 20_001, 2000))
+ALLOWED_FALL = 0.05
 
 GAMMAS = [0.5, 0.7, 0.8, 0.9]
 PPO_START = {
@@ -110,7 +114,7 @@ SPACES: dict[str, dict[str, list[Any]]] = {
         "exploration_final_eps": [0.1, 0.3, 0.5, 0.8],
     },
     "ppo": PPO_SPACE,
-    "recurrent-ppo": PPO_SPACE | {"n_steps": [16, 32]},
+    "recurrent-ppo": PPO_SPACE | {"n_steps": [16, 32], "batch_size": [128]},
     "q-learning": {
         # Higher rates would win on these tasks and fail on any that has chance in it.
         "learning_rate": [0.1, 0.2, 0.3, 0.5],
@@ -130,23 +134,25 @@ def draw_trials(name: str) -> list[dict[str, Any]]:
     ]
 
 
-def area(name: str, settings: dict[str, Any], env: str, seed: int) -> float:
-    """The mean height of one run's scaled learning curve."""
+def heights(
+    name: str, settings: dict[str, Any], env: str, seed: int, checkpoints: tuple[int, ...]
+) -> np.ndarray:
+    """One run's scaled learning curve."""
     task = Task(env)
     # By import path, so that the winners of an earlier search do not fill in any setting.
-    curve = train(Agent(AGENTS[name], settings), task, seed, CHECKPOINTS).curve
-    heights = [max(0.0, task.goal.scaled(point.evaluation.mean_return)) for point in curve]
-    return float(np.trapezoid(heights, CHECKPOINTS)) / CHECKPOINTS[-1]
+    curve = train(Agent(AGENTS[name], settings), task, seed, checkpoints).curve
+    return task.goal.scaled(np.array([point.evaluation.mean_return for point in curve]))
 
 
 def score(
     name: str, trials: list[dict[str, Any]], seeds: tuple[int, ...], jobs: int
 ) -> list[dict[str, Any]]:
-    runs = [(name, trial, env, seed) for trial in trials for env in TASKS for seed in seeds]
-    results = np.reshape(Parallel(jobs)(delayed(area)(*run) for run in runs), (len(trials), -1))
+    runs = [(trial, env, seed) for trial in trials for env in TASKS for seed in seeds]
+    curves = Parallel(jobs)(delayed(heights)(name, *run, CHECKPOINTS) for run in runs)
+    areas = mean_height(CHECKPOINTS, curves).reshape(len(trials), -1).mean(axis=1).tolist()
     return [
-        {"settings": trial, "area": round(mean_area, 4)}
-        for trial, mean_area in zip(trials, results.mean(axis=1).tolist(), strict=True)
+        {"settings": trial, "area": round(area, 4)}
+        for trial, area in zip(trials, areas, strict=True)
     ]
 
 
@@ -154,24 +160,44 @@ def search(name: str, jobs: int) -> dict[str, Any]:
     trials = score(name, draw_trials(name), SEARCH_SEEDS, jobs)
     best = sorted(trials[1:], key=lambda trial: -trial["area"])[:FINALISTS]
     final = score(name, [trial["settings"] for trial in (trials[0], *best)], FINAL_SEEDS, jobs)
-    winner = max(final, key=lambda trial: trial["area"])
-    print(
-        f"{name}: area {final[0]['area']} at the start, {winner['area']} with {winner['settings']}"
-    )
-    return {"winner": winner["settings"], "final": final, "trials": trials}
+    return {"final": final, "trials": trials}
+
+
+def confirm(name: str, final: list[dict[str, Any]], jobs: int) -> dict[str, Any]:
+    """The best finalist that keeps its score under more training, or else the one that falls least.
+
+    A short search rewards steps so large that the policy later collapses.
+    """
+    tried = []
+    for trial in sorted(final, key=lambda trial: -trial["area"]):
+        runs = [(name, trial["settings"], env, LONG_SEED, LONG_CHECKPOINTS) for env in TASKS]
+        curves = np.array(Parallel(jobs)(delayed(heights)(*run) for run in runs))
+        trial["fall"] = round(float((np.maximum.accumulate(curves, axis=1) - curves).max()), 4)
+        tried.append(trial)
+        if trial["fall"] <= ALLOWED_FALL:
+            break
+    return min(tried, key=lambda trial: trial["fall"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("agents", nargs="*", metavar="AGENT", help=", ".join(SPACES))
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--confirm", action="store_true", help="start from the stored finalists")
     args = parser.parse_args()
-    if unknown := set(args.agents) - set(SPACES):
-        parser.error(f"no search space for {', '.join(unknown)}; choose from {', '.join(SPACES)}")
-    for name in args.agents or SPACES:
-        found = search(name, args.jobs)
-        outcome = json.loads(OUTCOME.read_text()) if OUTCOME.exists() else {}
-        OUTCOME.write_text(json.dumps(outcome | {name: found}, indent=1) + "\n")
+    known = stored() if args.confirm else SPACES
+    if unknown := set(args.agents) - set(known):
+        parser.error(f"cannot tune {', '.join(unknown)}; choose from {', '.join(known)}")
+    for name in args.agents or known:
+        found = stored()[name] if args.confirm else search(name, args.jobs)
+        winner = confirm(name, found["final"], args.jobs)
+        outcome = stored() | {name: found | {"winner": winner["settings"]}}
+        OUTCOME.write_text(json.dumps(outcome, indent=1) + "\n")
+        print(f"{name}: area {found['final'][0]['area']} at the start; the winner is {winner}")
+
+
+def stored() -> dict[str, Any]:
+    return json.loads(OUTCOME.read_text()) if OUTCOME.exists() else {}
 
 
 if __name__ == "__main__":

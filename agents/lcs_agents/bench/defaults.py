@@ -22,7 +22,7 @@ COMPARED = ("proportional", "bucket-brigade", "xcs", "dqn", "ppo", "q-learning",
 SEEDS = 5
 STEPS = 20_000
 
-# The winners of benchmarks/tune.py. The classifier systems hold theirs as their own defaults.
+# From benchmarks/tune.py. The classifier systems hold their settings as their own defaults.
 TUNED: dict[str, dict[str, Any]] = {
     "dqn": {
         "learning_rate": 0.005,
@@ -37,12 +37,10 @@ TUNED: dict[str, dict[str, Any]] = {
     "ppo": {
         "n_envs": 8,
         "n_steps": 64,
-        "batch_size": 64,
-        "learning_rate": 0.01,
-        "gamma": 0.9,
-        "ent_coef": 0.05,
-        "gae_lambda": 0.95,
-        "clip_range": 0.2,
+        "batch_size": 128,
+        "learning_rate": 0.003,
+        "gamma": 0.8,
+        "ent_coef": 0.02,
     },
     "recurrent-ppo": {
         "n_envs": 8,
