@@ -22,6 +22,7 @@ STREAM = np.dtype(
         ("count", "i8"),  # of the rules that wait for credit
         ("serial", "i8"),  # the population's when they were listed
         ("reward", "f8"),  # that they have earned so far
+        ("expected", "f8"),  # the highest vote when they acted
         ("exploring", "i8"),
     ]
 )

@@ -9,14 +9,24 @@ import numpy as np
 from lcs_agents import settings as base
 from lcs_agents.agent import Agent
 from lcs_agents.engine.chance import Rng, below, normal, uniform
+from lcs_agents.engine.discovery import draft_cover
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.matching import match
+from lcs_agents.engine.matching import find_equal, match
 from lcs_agents.engine.population import RULE_FIELDS, specificity
 from lcs_agents.engine.state import Method, State, clear_votes, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, Layout, survivors
-from lcs_agents.engine.strength import cover_every_choice, cover_one_choice, set_strength
+from lcs_agents.engine.strength import (
+    add_rule,
+    cover_every_choice,
+    cover_one_choice,
+    set_strength,
+    trim_weak,
+)
 from lcs_agents.methods.brigade_breeding import breed_generation, breed_in_niche
 from lcs_agents.rules import Rule
+
+BARGAIN = 1.1  # a step worth this many times the highest bid for it calls for a new rule
+HOPELESS = 10  # sigmas behind the highest bid; the chance to win is then under 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +40,9 @@ class BucketBrigadeSettings(base.Settings):
         bid_per_position: b2. By default, a rule without # bids Cb * S.
         bid_noise: the standard deviation of the noise added to each bid (sigma).
         tax: the share of its strength that each matching rule pays on each step (Ct).
+        winner_tax: a further share that the winner pays. It makes long chains worth less.
+        overbid_fine: the share of its excess strength that a winner loses when its step leads to
+            less than it bid for. It keeps a general rule from living off its best situations.
         exploration: the chance that a random matching rule wins the auction while learning.
         initial_strength: of a rule made by covering, or given without one (S0).
         wildcard_probability: the chance of # at each position of such a rule.
@@ -46,11 +59,11 @@ class BucketBrigadeSettings(base.Settings):
         "goldberg": {
             "population_size": 100,
             "bid_coefficient": 0.1,
-            "specificity_bidding": False,
-            "bid_base": 0.25,
             "bid_per_position": 0.125,
             "bid_noise": 0.075,
             "tax": 0.01,
+            "winner_tax": 0.0,
+            "overbid_fine": 0.0,
             "exploration": 0.0,
             "initial_strength": 10.0,
             "wildcard_probability": 0.5,
@@ -60,30 +73,35 @@ class BucketBrigadeSettings(base.Settings):
         },
     }
 
-    bid_coefficient: float = base.share(0.1)
-    specificity_bidding: bool = base.flag(True)
+    bid_coefficient: float = base.share(0.02)
+    specificity_bidding: bool = base.flag(False)
     bid_base: float = base.number(0.25)
     bid_per_position: float | None = base.number(None)
-    bid_noise: float = base.number(0.075)
-    tax: float = base.share(0.01)
-    exploration: float = base.share(0.1)
-    initial_strength: float = base.number(10.0)
-    wildcard_probability: float = base.share(0.3)
+    bid_noise: float = base.number(0.003)
+    tax: float = base.share(0.0001)
+    winner_tax: float = base.share(0.006)
+    overbid_fine: float = base.share(1.0)
+    exploration: float = base.share(0.2)
+    initial_strength: float = base.number(0.01)
+    wildcard_probability: float | None = base.share(None)
     niches: bool = base.flag(True)
-    ga_period: int = base.whole(25)
-    mutation_rate: float = base.share(0.02)
-    offspring_strength: float = base.share(0.5)
+    ga_period: int = base.whole(200)
+    mutation_rate: float | None = base.share(None)
+    offspring_strength: float = base.share(0.6)
     memory: bool = base.flag(False)
     message_bits: int = base.whole(1, 1, 4)
 
     def sized(self, length: int, choices: int) -> Self:
         sized = self._filled(
-            population_size=base.table_size(length, choices),
+            population_size=min(max(1000, 8 * length * choices), 20_000),
+            # On a short input a rule that is too general is soon found out.
+            wildcard_probability=0.6 if length <= 8 else max(0.4, 1 - 10 / length),
+            mutation_rate=min(1 / length, 0.1),
             bid_per_position=max(1 - self.bid_base, 0) / length,
         )
         numbers = sized.numbers()
         factor = numbers["bid_base"] + numbers["bid_per_position"] * length
-        if (spent := self.bid_coefficient * factor + self.tax) > 1 + 1e-12:
+        if (spent := self.bid_coefficient * factor + self.tax + self.winner_tax) > 1 + 1e-12:
             raise ValueError(
                 f"a winning rule with all {length} positions specified would pay {spent:.3g} times "
                 "its strength in bid and tax; lower bid_coefficient, bid_per_position or tax"
@@ -96,46 +114,84 @@ class BucketBrigadeSettings(base.Settings):
 
 
 @kernel
+def bid_rate(state: State, slot: int) -> float:
+    """The share of its strength that a rule bids."""
+    settings = state.settings[0]
+    factor = settings.bid_base + settings.bid_per_position * specificity(state.population, slot)
+    return float(settings.bid_coefficient * factor)
+
+
+@kernel
 def bid_of(state: State, slot: int) -> float:
-    settings, population = state.settings[0], state.population
-    factor = settings.bid_base + settings.bid_per_position * specificity(population, slot)
-    return float(settings.bid_coefficient * population.rules[slot].strength * factor)
+    return float(bid_rate(state, slot) * state.population.rules[slot].strength)
 
 
 @kernel
 def vote(state: State, matches: int) -> None:
     clear_votes(state.votes)
     for index in range(matches):
-        slot = int(state.population.matches[index])
+        slot = state.population.matches[index]
         choice = state.population.rules[slot].action
         state.votes[0, choice] = max(state.votes[0, choice], bid_of(state, slot))
 
 
 @kernel
-def auction(state: State, matches: int, rng: Rng) -> int:
+def highest_bid(state: State, matches: int) -> float:
+    highest = 0.0
+    for index in range(matches):
+        highest = max(highest, bid_of(state, state.population.matches[index]))
+    return highest
+
+
+@kernel
+def auction(state: State, matches: int, highest: float, rng: Rng) -> int:
     """The matching rule with the highest noisy bid."""
     settings, slots = state.settings[0], state.population.matches
     if uniform(rng) < settings.exploration:
         return int(slots[below(rng, matches)])
-    winner, highest = int(slots[0]), -np.inf
+    winner, best_offer = slots[0], -np.inf
     for index in range(matches):
-        offer = bid_of(state, int(slots[index])) + settings.bid_noise * normal(rng)
-        if offer > highest:
-            winner, highest = int(slots[index]), offer
-    return winner
+        bid = bid_of(state, slots[index])
+        if bid >= highest - HOPELESS * settings.bid_noise:
+            offer = bid + settings.bid_noise * normal(rng)
+            if offer > best_offer:
+                winner, best_offer = slots[index], offer
+    return int(winner)
 
 
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     if matches == 0:
         return below(rng, state.population.choices)
-    return int(state.population.rules[auction(state, matches, rng)].action)
+    winner = auction(state, matches, highest_bid(state, matches), rng)
+    return int(state.population.rules[winner].action)
 
 
 @kernel
-def pay_last_winner(state: State, stream: int, amount: float) -> None:
+def cover_bargain(state: State, stream: int, worth: float) -> None:
+    """The last step was worth more than any rule bid for it, so add one that will."""
+    population, settings = state.population, state.settings[0]
+    situation, choice = situation_of(state, stream, BEFORE), state.streams.records[stream].choice
+    draft = draft_cover(population, situation, choice, settings.wildcard_probability, state.rng)
+    if find_equal(population, draft) < 0:
+        trim_weak(population, settings.population_size - 1, state.rng)
+        add_rule(population, draft, worth / (bid_rate(state, draft) + settings.winner_tax))
+
+
+@kernel
+def settle(state: State, stream: int, payment: float, worth: float) -> None:
+    """Pay the last winner, and fine it if it still bids more than its step's worth could sustain."""
+    settings, record = state.settings[0], state.streams.records[stream]
     for slot in survivors(state.population, state.streams, stream):
-        set_strength(state.population, slot, state.population.rules[slot].strength + amount)
+        strength = state.population.rules[slot].strength + payment
+        spent = bid_rate(state, slot) + settings.winner_tax
+        if strength * spent > worth:
+            strength -= settings.overbid_fine * (strength - worth / spent)
+        set_strength(state.population, slot, strength)
+        fair_bid = worth * bid_rate(state, slot) / spent
+        if settings.discovery and settings.niches and fair_bid > BARGAIN * record.expected:
+            cover_bargain(state, stream, worth)
+    record.count = 0
 
 
 @kernel
@@ -148,28 +204,38 @@ def act(state: State, stream: int) -> int:
     elif settings.discovery and matches == 0:
         matches = cover_one_choice(state, situation, settings.initial_strength)
     if matches == 0:
-        record.count = 0
+        settle(state, stream, 0.0, record.reward)
         return below(state.rng, population.choices)
-    winner = auction(state, matches, state.rng)
+    highest = highest_bid(state, matches)
+    winner = auction(state, matches, highest, state.rng)
     bid = bid_of(state, winner)
     for index in range(matches):
-        slot = int(population.matches[index])
-        taxed = population.rules[slot].strength * (1 - settings.tax)
-        set_strength(population, slot, taxed - bid if slot == winner else taxed)
-    pay_last_winner(state, stream, bid)  # the clearinghouse
+        slot = population.matches[index]
+        strength = population.rules[slot].strength
+        cost = bid + settings.winner_tax * strength if slot == winner else 0.0
+        set_strength(population, slot, strength * (1 - settings.tax) - cost)
+    choice, serial = population.rules[winner].action, population.totals[0].serial
+    settle(state, stream, bid, record.reward + highest)  # the clearinghouse
     state.streams.members[stream, 0] = winner
-    record.count, record.serial = 1, population.totals[0].serial
-    return int(population.rules[winner].action)
+    record.count, record.serial, record.expected = 1, serial, highest
+    return int(choice)
 
 
 @kernel
 def learn(state: State, stream: int, reward: float, terminated: bool, truncated: bool) -> None:
-    population, settings = state.population, state.settings[0]
-    next_bid = 0.0
-    if truncated and not terminated:  # the chain was cut, not ended
-        for index in range(match(population, situation_of(state, stream, NOW))):
-            next_bid = max(next_bid, bid_of(state, int(population.matches[index])))
-    pay_last_winner(state, stream, max(reward, 0.0) + next_bid)
+    population, settings, record = (
+        state.population,
+        state.settings[0],
+        state.streams.records[stream],
+    )
+    record.reward = max(reward, 0.0)
+    for slot in survivors(population, state.streams, stream):
+        set_strength(population, slot, population.rules[slot].strength + record.reward)
+    if terminated:
+        settle(state, stream, 0.0, record.reward)
+    elif truncated:  # the chain was cut, not ended
+        next_bid = highest_bid(state, match(population, situation_of(state, stream, NOW)))
+        settle(state, stream, next_bid, record.reward + next_bid)
     population.totals[0].time += 1
     is_due = settings.ga_period > 0 and population.totals[0].time % settings.ga_period == 0
     if settings.discovery and is_due:

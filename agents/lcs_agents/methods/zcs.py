@@ -59,10 +59,10 @@ class ZCSSettings(base.Settings):
         },
     }
 
-    learning_rate: float = base.share(0.5)
+    learning_rate: float = base.share(0.4)
     gamma: float = base.share(0.3)
-    tax: float = base.share(0.1)
-    initial_strength: float = base.number(0.02)
+    tax: float = base.share(0.02)
+    initial_strength: float = base.number(0.2)
     random_start: bool = base.flag(False)
     wildcard_probability: float | None = base.share(None)
     covering_threshold: float = base.share(0.5)
@@ -72,9 +72,9 @@ class ZCSSettings(base.Settings):
 
     def sized(self, length: int, choices: int) -> Self:
         return self._filled(
-            population_size=min(max(400, 10 * length * choices), 20_000),
-            wildcard_probability=max(0.33, 1 - 12 / length),
-            mutation_rate=0.1 / length,
+            population_size=min(max(800, 10 * length * choices), 20_000),
+            wildcard_probability=max(0.1, 1 - 15 / length),
+            mutation_rate=0.17 / length,
         )
 
 
