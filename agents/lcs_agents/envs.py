@@ -79,13 +79,21 @@ def layers(env: Any) -> list[Any]:
         return [*layers(env.venv), env]
     if isinstance(env, SyncVectorEnv) or is_sb3(env, "DummyVecEnv"):
         return layers(env.envs[0])
-    if isinstance(env, AsyncVectorEnv):
-        twin = env.env_fns[0]()
-        twin.close()
-        return layers(twin)
-    if is_sb3(env, "SubprocVecEnv") and env.has_attr("action_names") and env.has_attr("body"):
+    is_remote = isinstance(env, AsyncVectorEnv) or is_sb3(env, "SubprocVecEnv")
+    if is_remote and _remote_has(env, "action_names") and _remote_has(env, "body"):
         return layers(_local_twin(env))
     return [env]
+
+
+def _remote(venv: Any, method: str, *arguments: Any) -> Any:
+    """Call a method of the first sub-env, which lives in another process."""
+    if isinstance(venv, AsyncVectorEnv):
+        return venv.call(method, *arguments)[0]
+    return venv.env_method(method, *arguments, indices=0)[0]
+
+
+def _remote_has(venv: Any, name: str) -> bool:
+    return bool(_remote(venv, "has_wrapper_attr", name))
 
 
 def _local_twin(venv: Any) -> gym.Env:
@@ -93,25 +101,19 @@ def _local_twin(venv: Any) -> gym.Env:
 
     Wrappers often hold lambdas, which cannot be sent back, so they are rebuilt from their names.
     """
-    twin = venv.get_attr("unwrapped", 0)[0]
-    names = re.findall(r"<(\w+)", venv.env_method("__str__", indices=0)[0])
-    transforms = venv.env_is_wrapped(gym.ObservationWrapper, 0)[0]
+    twin = _remote(venv, "get_wrapper_attr", "unwrapped")
+    names = re.findall(r"<(\w+)", _remote(venv, "__str__"))
     stock: dict[str, Any] = {
         "NormalizeObservation": wrappers.NormalizeObservation,
         "FlattenObservation": wrappers.FlattenObservation,
         "FrameStackObservation": lambda env: wrappers.FrameStackObservation(
-            env, venv.get_attr("stack_size", 0)[0]
+            env, _remote(venv, "get_wrapper_attr", "stack_size")
         ),
     }
     for name in reversed(names):
         if name in stock:
             twin = stock[name](twin)
-    if transforms and not stock.keys() & names:
-        twin = wrappers.TransformObservation(
-            twin,
-            lambda obs: venv.env_method("observation", obs, indices=0)[0],
-            venv.observation_space,
-        )
-    if venv.env_is_wrapped(gym.ActionWrapper, 0)[0]:
-        twin = gym.ActionWrapper(twin)
-    return twin
+    if _remote_has(venv, "observation") and not stock.keys() & names:
+        space = space_of(venv, "observation_space")
+        twin = wrappers.TransformObservation(twin, lambda o: _remote(venv, "observation", o), space)
+    return gym.ActionWrapper(twin) if _remote_has(venv, "action") else twin

@@ -214,9 +214,8 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
     assert env.steps == agent.num_timesteps == 60
     loaded, obs = load(agent.save(tmp_path / "agent")), observations.sample()
     assert np.array_equal(loaded.predict(obs)[0], agent.explain(obs).action)
-    assert make(env, rules=str(agent.rules).splitlines()[1].split()[:1]).rules[0].text in str(
-        agent.rules
-    )
+    reread = make(env, rules=str(agent.rules)).rules
+    assert [rule.text for rule in reread] == [rule.text for rule in agent.rules]
 
 
 def test_sb3_vector_envs_and_evaluation(make):

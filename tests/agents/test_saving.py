@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import lcs_agents
 from lcs_agents import XCS, ZCS, ProportionalLCS, checkpoint, evaluate, load
+from lcs_agents.engine.population import CARE, CHANGE, DRAFTS
 
 STORED = Path(__file__).parent / "stored" / f"agent-{checkpoint.VERSION}.zip"
 
@@ -67,6 +68,14 @@ def test_every_field_of_the_header_is_checked(parts):
     for edit in edits:
         with pytest.raises(ValueError, match="is damaged"):
             load(checkpoint.write(path, header | edit, arrays))
+
+
+def test_a_half_made_draft_is_no_damage(parts):
+    path, header, arrays = parts
+    patterns = arrays["patterns"].copy()
+    patterns[-1, CARE], patterns[-1, CHANGE] = 0, 1
+    loaded = load(checkpoint.write(path, header, arrays | {"patterns": patterns}))
+    assert loaded.rule_count == np.count_nonzero(arrays["rules"]["numerosity"][:-DRAFTS])
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

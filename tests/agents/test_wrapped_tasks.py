@@ -110,6 +110,18 @@ def test_gymnasium_vector_wrappers(wrap):
         assert np.array_equal(bits, bare.step(action)[0][:, :17])
 
 
+def test_wrappers_in_other_processes_are_read_without_making_another_env():
+    made = []
+    env = gym.vector.AsyncVectorEnv(
+        [lambda: made.append(1) or SINGLE["shrink"](wood1())], context="fork"
+    )
+    made.clear()
+    bits, _ = encoding_for(env).encode_batch(env.reset(seed=0)[0])
+    env.close()
+    assert np.array_equal(bits[0], wood1().reset(seed=0)[0][:17])
+    assert not made  # a second Monitor would empty the first one's log
+
+
 def test_bounds_that_normalising_made_untrue_are_not_used():
     encoding = encoding_for(VecNormalize(DummyVecEnv([lambda: gym.make("MountainCar-v0")])))
     assert not np.array_equal(encoding.encode([0, 0.3]), encoding.encode([0, 2.0]))
