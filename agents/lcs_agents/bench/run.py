@@ -12,8 +12,8 @@ from lcs_agents.bench.agents import Agent, is_sb3
 from lcs_agents.bench.evaluation import Evaluation
 from lcs_agents.bench.tasks import Task
 
-# Twelve to a factor of ten, all multiples of 8, which PPO's eight envs can reach exactly.
-LADDER = (96, 120, 144, 176, 216, 264, 320, 400, 480, 576, 696, 832)
+# About twelve to a factor of ten, all multiples of 8, which PPO's eight envs can reach exactly.
+LADDER = (24, 32, 40, 48, 64, 80, 96, 120, 144, 176, 216, 264, 320, 400, 480, 576, 696, 832)
 ROUND_LADDER = (1000, 1200, 1400, 1600, 2000, 2400, 3000, 4000, 5000, 6000, 7000, 8000)
 
 
