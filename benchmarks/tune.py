@@ -46,11 +46,14 @@ PPO_START = {
 PPO_SPACE: dict[str, list[Any]] = {
     "n_steps": [16, 32, 64],
     "batch_size": [64, 128],
-    "learning_rate": [1e-3, 2e-3, 3e-3, 5e-3, 1e-2],
+    "learning_rate": [5e-4, 1e-3, 2e-3, 3e-3, 5e-3],
     "gamma": GAMMAS,
     "gae_lambda": [0.5, 0.8, 0.95],
     "clip_range": [0.2, 0.3, 0.4],
     "ent_coef": [0.005, 0.02, 0.05],
+    # Once a task is solved, advantages are mostly noise. These two limit what it can undo.
+    "normalize_advantage": [True, False],
+    "target_kl": [None, 0.03, 0.1],
 }
 # An agent that is not listed here starts from its defaults.
 STARTS: dict[str, dict[str, Any]] = {
