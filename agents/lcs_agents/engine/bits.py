@@ -31,7 +31,7 @@ def unpack(words: Words, count: int) -> NDArray[np.uint8]:
 @intrinsic
 def _trailing_zeros(context: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
 
     return types.int64(types.int64), generate
 
@@ -44,7 +44,7 @@ def _ones(context: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-lowest_bit: Any = _trailing_zeros  # the position of the lowest 1 in a word that is not 0
+lowest_bit: Any = _trailing_zeros  # the position of the lowest 1 in a word, or 64
 count_ones: Any = _ones
 
 

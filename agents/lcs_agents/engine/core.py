@@ -90,7 +90,7 @@ class Engine:
         ):
             raise ValueError(f"bits {bits.shape} and memories {memories.shape} do not fit")
         votes = np.empty((rows, self.layout.choices))
-        arguments = np.require(bits, np.uint8, "CW"), memories, votes, rng, deterministic
+        arguments = np.require(bits, np.uint8, ["C", "W"]), memories, votes, rng, deterministic
         if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
             self._prepare(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)

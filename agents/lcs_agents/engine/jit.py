@@ -12,7 +12,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from lcs_agents.engine.pipeline import LinkOnlyCompiler
+from lcs_agents.engine.compiler import EntryPointCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one row of a structured array; its fields are attributes inside kernels
@@ -24,13 +24,13 @@ OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def kernel(function: Function) -> Function:
     """Make `function` callable from compiled code. It is compiled with its first caller."""
-    return register_jitable(pipeline_class=LinkOnlyCompiler, **OPTIONS)(function)  # type: ignore[no-any-return]
+    return register_jitable(pipeline_class=KernelCompiler, **OPTIONS)(function)
 
 
 def view(function: Function) -> Function:
     """A one-line kernel that returns part of an array. Without reference counts, numba allows
     that only if it is written into its caller."""
-    return numba.njit(inline="always")(function)  # type: ignore[no-any-return]
+    return numba.njit(inline="always")(function)  # type: ignore[return-value]
 
 
 def entry_point(function: Function, name: str, calls: Iterable[Callable[..., Any]]) -> Function:
@@ -44,17 +44,15 @@ def entry_point(function: Function, name: str, calls: Iterable[Callable[..., Any
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     digest.update(repr(numba.config.BOUNDSCHECK).encode())  # type: ignore[attr-defined]
     function.__qualname__ = f"{name}_{function.__name__}_{digest.hexdigest()[:12]}"
-    compiled = numba.njit(**OPTIONS)(function)  # type: ignore[call-overload]
+    compiled = numba.njit(pipeline_class=EntryPointCompiler, **OPTIONS)(function)  # type: ignore[call-overload]
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
-    return compiled  # type: ignore[no-any-return]
+    return compiled
 
 
 class _Notice(event.Listener):
     def __init__(self, name: str) -> None:
-        self.pending = (
-            f"lcs-gym: compiling the {name} kernels for this machine (some seconds, once)\n"
-        )
+        self.pending = f"lcs-gym: compiling the {name} kernels (some seconds, only once)\n"
 
     def on_start(self, event: event.Event) -> None:
         sys.stderr.write(self.pending)

@@ -1,39 +1,45 @@
 """Finding the rules that match a situation: the AND of one slice for each position."""
 
-from lcs_agents.engine.bits import Words, get_bit, lowest_bit, same_words
+import numpy as np
+
+from lcs_agents.engine.bits import Words, count_ones, lowest_bit, same_words
+from lcs_agents.engine.blocks import BLOCK, both, load_block, store_block
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.population import CARE, VALUE, Population
 
+RUN = 8  # divides 64, so a word never writes past its own share of the list
+
 
 @kernel
-def intersect(slices: Words, among: int, situation: Words, length: int, found: Words) -> None:
+def intersect(population: Population, among: int, situation: Words, words: int) -> None:
     """Leave in `found` the members of slice `among` that accept the situation."""
-    start = slices[among]
-    for word in range(len(found)):
-        found[word] = start[word]
-    last = length - 1
-    for position in range(0, length, 4):  # four slices a pass spare three in four stores
-        second, third = min(position + 1, last), min(position + 2, last)
-        fourth = min(position + 3, last)
-        a = slices[2 * position + get_bit(situation, position)]
-        b = slices[2 * second + get_bit(situation, second)]
-        c = slices[2 * third + get_bit(situation, third)]
-        d = slices[2 * fourth + get_bit(situation, fourth)]
-        for word in range(len(found)):
-            found[word] &= a[word] & b[word] & c[word] & d[word]
+    slices = population.slices
+    for first in range(0, words, BLOCK):
+        block = load_block(slices[among], first)
+        for part in range(len(situation)):
+            values = situation[part]
+            for position in range(64 * part, min(64 * part + 64, population.length)):
+                accepting = slices[np.uint64(2 * position + (values & 1))]
+                block = both(block, load_block(accepting, first))
+                values >>= 1
+        store_block(population.found, first, block)
 
 
 @kernel
 def match_among(population: Population, among: int, situation: Words) -> int:
-    found = population.found[: population.totals[0].words]
-    intersect(population.slices, among, situation, population.length, found)
-    count = 0
-    for word in range(len(found)):
-        slots = found[word]
-        while slots:
-            population.matches[count] = 64 * word + lowest_bit(slots)
-            slots &= slots - 1
-            count += 1
+    words, matches, count = population.totals[0].words, population.matches, 0
+    intersect(population, among, situation, words)
+    for word in range(words):
+        slots, written = population.found[word], count
+        count += count_ones(slots)
+        # Writing a fixed run, past the last member, spares a mispredicted branch for each word.
+        while True:
+            for offset in range(RUN):
+                matches[np.uint64(written + offset)] = 64 * word + lowest_bit(slots)
+                slots &= slots - 1
+            written += RUN
+            if slots == 0:
+                break
     return count
 
 

@@ -14,6 +14,7 @@ from lcs_agents.engine.bits import (
     total_ones,
     words_for,
 )
+from lcs_agents.engine.blocks import BLOCK
 from lcs_agents.engine.chance import Rng, below
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.lottery import set_bound
@@ -55,13 +56,15 @@ class Population(NamedTuple):
     totals: np.recarray
     found: Words  # scratch: the slots of the latest look-up
     matches: NDArray[np.int64]  # scratch: the match set, as a list
+    figures: NDArray[np.float64]  # scratch: one for each member of a set
     length: int
     choices: int
     size: int  # the most rules, counting copies
 
 
 def new_population(size: int, length: int, choices: int, rule: np.dtype, planes: int) -> Population:
-    slots = 64 * words_for(size + choices + DRAFTS)  # newcomers join before the surplus is deleted
+    needed = size + choices + DRAFTS  # newcomers join before the surplus is deleted
+    slots = 64 * BLOCK * -(-needed // (64 * BLOCK))
     slices = np.zeros((2 * length + choices + 1, slots // 64), np.int64)
     slices[: 2 * length] = -1
     totals = np.zeros(1, TOTALS)
@@ -74,6 +77,7 @@ def new_population(size: int, length: int, choices: int, rule: np.dtype, planes:
         totals=totals,  # type: ignore[arg-type]
         found=np.zeros(slots // 64, np.int64),
         matches=np.zeros(slots, np.int64),
+        figures=np.zeros(slots),
         length=length,
         choices=choices,
         size=size,

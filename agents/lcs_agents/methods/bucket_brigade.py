@@ -180,7 +180,7 @@ def cover_bargain(state: State, stream: int, worth: float) -> None:
 
 @kernel
 def settle(state: State, stream: int, payment: float, worth: float) -> None:
-    """Pay the last winner, and fine it if it still bids more than its step's worth could sustain."""
+    """Pay the last winner, and fine it if it bids more than its step's worth can sustain."""
     settings, record = state.settings[0], state.streams.records[stream]
     for slot in survivors(state.population, state.streams, stream):
         strength = state.population.rules[slot].strength + payment

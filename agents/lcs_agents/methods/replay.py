@@ -43,6 +43,7 @@ RULE = np.dtype(
         ("error", "f8"),
         ("fitness", "f8"),
         ("quality", "f8"),  # the probability of the anticipated change
+        ("rounds", "i8"),  # of the genetic algorithm, with this rule as the parent
         ("breeds_at", "i8"),  # the time of its next turn in the genetic algorithm
         ("needed_in", "i8"),  # the latest pass in which it was the fittest for some step
     ]
@@ -91,7 +92,7 @@ def enlist(state: State, draft: int) -> None:
     while population.totals[0].size >= settings.population_size:
         remove(population, tournament(state, -1))
     rule = population.rules[admit(population, draft)]
-    rule.breeds_at = population.totals[0].time + settings.ga_threshold
+    rule.rounds, rule.breeds_at = 0, population.totals[0].time + settings.ga_threshold
     rule.needed_in = state.experience.ledger[0].passes
 
 
@@ -128,14 +129,12 @@ def breed(state: State, parent: int, place: int) -> None:
     situation = state.experience.situations[place]
     mutate_in_niche(population, draft, situation, settings.mutation_rate, state.rng)
     fitter = shape(state, draft, place, rule.action) > rule.fitness
-    # Each round that finds nothing better doubles the wait, so a solved task costs little.
-    rule.breeds_at = population.totals[0].time + (settings.ga_threshold << min(rule.numerosity, 20))
+    # Each round doubles the wait, so a solved task costs little.
+    rule.rounds += 1
+    rule.breeds_at = population.totals[0].time + (settings.ga_threshold << min(rule.rounds, 30))
     if fitter:
         enlist(state, draft)
         state.experience.ledger[0].unchecked = 1
-    elif population.totals[0].size < settings.population_size:
-        rule.numerosity += 1
-        population.totals[0].size += 1
 
 
 @kernel

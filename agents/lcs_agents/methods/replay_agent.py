@@ -40,7 +40,7 @@ class ReplaySettings(base.Settings):
     planning: int = base.whole(256, 0, 100_000)
     exploration: float = base.share(0.1)
     tolerance: float | None = base.number(None, 1e-9, 1)
-    noise_allowance: float = base.number(0.5)
+    noise_allowance: float = base.number(0.25)
     drafts: int = base.whole(3, 1, 100)
     ga_threshold: int = base.whole(25)
     crossover_probability: float = base.share(0.8)

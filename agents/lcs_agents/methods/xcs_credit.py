@@ -30,9 +30,14 @@ def vote(state: State, matches: int) -> None:
     for choice in range(votes.shape[1]):
         votes[0, choice] = 0.0
     for index in range(matches):
-        rule = population.rules[population.matches[index]]
-        votes[0, rule.action] += rule.strength * rule.fitness
-        votes[1, rule.action] += rule.fitness
+        rule = population.rules[np.uint64(population.matches[index])]
+        action, weighted, fitness = (
+            np.uint64(rule.action),
+            rule.strength * rule.fitness,
+            rule.fitness,
+        )
+        votes[0, action] += weighted
+        votes[1, action] += fitness
     for choice in range(votes.shape[1]):
         votes[0, choice] = votes[0, choice] / votes[1, choice] if votes[1, choice] > 0 else -np.inf
 
@@ -53,7 +58,7 @@ def deletion_vote(rule: Record, mean_fitness: float, settings: Record) -> float:
     unfit = (rule.experience > settings.deletion_threshold) & (
         rule.fitness < settings.unfit_share * usual
     )
-    return vote * usual / rule.fitness if unfit else vote
+    return vote * max(unfit * usual / rule.fitness, 1.0) if rule.numerosity else 0.0
 
 
 @kernel
@@ -104,43 +109,47 @@ def trim(state: State) -> None:
 
 
 @kernel
-def accuracy(error: float, threshold: float, settings: Record) -> float:
+def flushed(value: float) -> float:
+    """Decay towards 0 would end in subnormal numbers, which are slow."""
+    return value if abs(value) > 1e-200 else 0.0
+
+
+@kernel
+def accuracy(error: float, threshold: float, falloff: float, power: float) -> float:
     ratio = threshold / max(error, threshold)
-    if settings.accuracy_power == 5:  # the usual power, without the cost of a general one
-        falloff = ratio * (ratio * ratio) * (ratio * ratio)
-    else:
-        falloff = ratio**settings.accuracy_power
-    return 1.0 if error < threshold else max(settings.accuracy_falloff * falloff, LEAST_FITNESS)
+    # The usual power goes without the cost of a general one.
+    falloff *= ratio * (ratio * ratio) * (ratio * ratio) if power == 5 else ratio**power
+    return 1.0 if error < threshold else max(falloff, LEAST_FITNESS)
 
 
 @kernel
 def update_set(state: State, members: NDArray[np.int64], payoff: float, gradient: bool) -> None:
     """Move the action set's predictions, errors, size estimates and fitnesses towards a payoff."""
     population, settings = state.population, state.settings[0]
-    rules, beta = population.rules, settings.learning_rate
+    rules, accuracies, beta = population.rules, population.figures, settings.learning_rate
+    falloff, power = settings.accuracy_falloff, settings.accuracy_power
     threshold = error_threshold(population, settings)
-    size, total_fitness = 0, 0.0
+    size, total_fitness, total_accuracy, gained = 0, 0.0, 0.0, 0.0
     for index in range(len(members)):
-        size += rules[members[index]].numerosity
-        total_fitness += rules[members[index]].fitness
-    total_accuracy = 0.0
+        rule = rules[np.uint64(members[index])]
+        size += rule.numerosity
+        total_fitness += rule.fitness
     for index in range(len(members)):
-        rule = rules[members[index]]
+        rule = rules[np.uint64(members[index])]
         rule.experience += 1
-        is_young = rule.experience * beta < 1
-        rate = 1 / rule.experience if is_young else beta
-        share = rule.fitness / total_fitness if gradient and not is_young else 1.0
-        rule.strength += rate * share * (payoff - rule.strength)
-        rule.error += rate * (abs(payoff - rule.strength) - rule.error)
-        if rule.error < 1e-30 * threshold:
-            rule.error = 0.0  # subnormal numbers are slow
+        rate = step = max(1 / rule.experience, beta)  # a young rule holds plain means
+        if gradient and rate == beta:
+            step *= rule.fitness / total_fitness
+        prediction = rule.strength + step * (payoff - rule.strength)
+        error = rule.error + rate * (abs(payoff - prediction) - rule.error)
+        rule.strength, rule.error = flushed(prediction), flushed(error)
         rule.set_size += rate * (size - rule.set_size)
-        total_accuracy += accuracy(rule.error, threshold, settings) * rule.numerosity
-    gained = 0.0
+        accuracies[index] = accuracy(error, threshold, falloff, power) * rule.numerosity
+        total_accuracy += accuracies[index]
+    scale = 1 / total_accuracy if len(members) else 0.0
     for index in range(len(members)):
-        rule = rules[members[index]]
-        relative = accuracy(rule.error, threshold, settings) * rule.numerosity / total_accuracy
-        change = beta * (relative - rule.fitness)
+        rule = rules[np.uint64(members[index])]
+        change = beta * (accuracies[index] * scale - rule.fitness)
         rule.fitness += change
         gained += change
         renew_bound(population, members[index], settings)

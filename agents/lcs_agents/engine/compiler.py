@@ -1,0 +1,56 @@
+"""Compiling an entry point and all its kernels as one program.
+
+Left to itself, numba optimises each function together with all that it calls and makes machine code
+of it, so a kernel eight calls deep is worked on eight times; and each call passes every field of
+the state, a hundred words. Here only the entry point is optimised, with its kernels private to it,
+so that LLVM can drop the fields that they do not use.
+"""
+
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    @property
+    def codegen(self) -> Any:
+        return self  # numba asks it only for `set_env`, which needs machine code
+
+    def set_env(self, name: str, env: Any) -> None:
+        pass
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _WholeProgramLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _CompilerWithLibrary(Compiler):
+    library_class: type[JITCodeLibrary]
+
+    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
+        library = self.library_class(target_context.codegen(), "kernels")
+        library.enable_object_caching()
+        super().__init__(typing_context, target_context, library, *rest)
+
+
+class KernelCompiler(_CompilerWithLibrary):
+    library_class = _LinkOnlyLibrary
+
+
+class EntryPointCompiler(_CompilerWithLibrary):
+    library_class = _WholeProgramLibrary
