@@ -1,0 +1,148 @@
+"""The engine's speed and memory beside xcsf and DQN, on one thread. Run it on an idle machine."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from showing import header, row, run_parts
+from xcsf_peer import Xcsf
+
+from lcs_agents import XCS
+from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
+from lcs_agents.bench.run import checkpoints_up_to, train
+from lcs_agents.bench.tasks import Task
+
+AS_PUBLISHED = {"observe_body": False}
+ROUNDS = 3
+
+
+def seconds_for(agent: Any, steps: int) -> float:
+    agent.compile()
+    began = time.perf_counter()
+    agent.learn(steps, reset_num_timesteps=False)
+    return time.perf_counter() - began
+
+
+def pace(build: Callable[[int], Any], steps: int, rounds: int = ROUNDS) -> float:
+    """Steps a second over a new agent's first steps: the median of a few seeds."""
+    return steps / float(np.median([seconds_for(build(seed), steps) for seed in range(rounds)]))
+
+
+def classic(task: Task, seed: int, general: bool = False, **settings: Any) -> XCS:
+    env = gym.Wrapper(task.make()) if general else task.make()
+    return XCS(env, seed=seed, preset="classic", **settings)
+
+
+def peer(task: Task, seed: int, **settings: Any) -> Xcsf:
+    return Xcsf(task.make(), seed, classic(task, seed, **settings))
+
+
+def multiplexer(bits: int) -> Task:
+    return Task(f"Multiplexer{bits}-v0", AS_PUBLISHED)
+
+
+def against_xcsf() -> None:
+    """Steps a second of classic XCS and xcsf, over the same first steps, while both still learn."""
+    header("bits", "steps", "xcsf", "compiled loop", "ratio", "through Gymnasium", "ratio")
+    steps = 20_000
+    for bits in (11, 20, 37):
+        task = multiplexer(bits)
+        theirs = pace(partial(peer, task), steps)
+        loop, general = (pace(partial(classic, task, general=way), steps) for way in (False, True))
+        row(bits, steps, theirs, loop, loop / theirs, general, general / theirs)
+
+
+def time_to_solve(agent: Any, task: Task, budget: int) -> tuple[float, float]:
+    evaluator, seconds = task.evaluator(), 0.0
+    for steps in checkpoints_up_to(budget)[1:]:
+        seconds += seconds_for(agent, steps - agent.num_timesteps)
+        if steps >= 400:  # neither is anywhere near before that, and xcsf predicts slowly
+            score = evaluator(agent)
+            if task.goal.solved(score.mean_return, score.mean_steps, score.success_rate):
+                return steps, seconds
+    return np.inf, np.inf
+
+
+def solving() -> None:
+    """Steps and seconds to 99% right, or to within 5% of optimal: medians of three seeds."""
+    header("task", "xcsf steps", "seconds", "classic steps", "seconds", "default steps", "seconds")
+    wood = Task("Wood1-v0", AS_PUBLISHED | {"reward": "food"})
+    for task, budget in ((multiplexer(11), 50_000), (multiplexer(20), 200_000), (wood, 50_000)):
+        cells: list[float] = []
+        for build in (peer, classic, lambda task, seed: XCS(task.make(), seed=seed)):
+            runs = [time_to_solve(build(task, seed), task, budget) for seed in range(ROUNDS)]
+            cells += np.median(runs, axis=0).tolist()
+        row(task.id, *cells)
+
+
+def scaling() -> None:
+    """Classic XCS with a full population: time for a step, and the most memory allocated."""
+    header("bits", "population", "distinct rules", "microseconds a step", "MB")
+    for bits, size in ((20, 1000), (135, 1000), (264, 1000), (135, 10_000), (135, 100_000)):
+        # So specific that the population fills with distinct rules, as on a task not yet solved.
+        wildcards = 1 - 13 / bits
+        classic(multiplexer(bits), 0).compile()
+        tracemalloc.start()
+        agent = classic(multiplexer(bits), 0, population_size=size, wildcard_probability=wildcards)
+        agent.learn(max(50_000, 8 * size))
+        megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        row(bits, size, agent.rule_count, 1e6 * seconds_for(agent, 50_000) / 50_000, megabytes)
+
+
+def against_dqn() -> None:
+    """Steps a second on Wood1 over 20,000 steps, with default settings, beside tuned DQN."""
+    header("agent", "steps a second", "ratio")
+    task, steps = Task("Wood1-v0"), 20_000
+    theirs = steps / train("dqn", task, 0, [steps]).curve[-1].seconds
+    row("dqn", theirs, 1)
+    for name in CLASSIFIER_SYSTEMS:
+        ours = pace(partial(Agent(name).build, task.make, budget=steps), steps, 5)
+        row(name, ours, ours / theirs)
+
+
+_FIRST_USE = """
+import sys, time, lcs_agents
+agent = getattr(lcs_agents, sys.argv[1])("Wood1-v0", preset=sys.argv[2] or None)
+began = time.perf_counter()
+agent.compile()
+print(time.perf_counter() - began)
+if sys.argv[3]:
+    loop = agent._engine.kernels.run
+    print(loop.inspect_asm(loop.signatures[0]))
+"""
+
+
+def compiling() -> None:
+    """Seconds of `agent.compile()` in a new process, and the vector ANDs in the generated loop."""
+    header("agent", "first use", "later", "vector AND instructions")
+    methods = [(name, "") for name in ("ProportionalLCS", "BucketBrigadeLCS", "ZCS", "XCS")]
+    for name, preset in (*methods, ("XCS", "classic"), ("ACS2", "classic")):
+        with tempfile.TemporaryDirectory() as cache:
+            first, later = (
+                subprocess.run(
+                    [sys.executable, "-c", _FIRST_USE, name, preset, show_code],
+                    env=os.environ | {"NUMBA_CACHE_DIR": cache},
+                    capture_output=True,
+                    text=True,
+                    check=True,
+                ).stdout
+                for show_code in ("yes", "")
+            )
+        ands = re.findall(r"\bv?p?and\w*\s.*%[xyz]mm|\band\b.*\.16b", first)  # x86 or Arm
+        row(f"{name} {preset}".strip(), float(first.split()[0]), float(later), len(ands))
+
+
+if __name__ == "__main__":
+    parts = (against_xcsf, solving, scaling, against_dqn, compiling)
+    run_parts(__doc__, {part.__name__: part for part in parts})

@@ -1,0 +1,133 @@
+"""How well and how soon the default agents learn, beside tuned DQN and RecurrentPPO."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from showing import header, row, run_parts, shown
+from tune import CHECKPOINTS as TUNING_CHECKPOINTS
+
+from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.run import Point, checkpoints_up_to, train
+from lcs_agents.bench.tasks import Task
+
+SEEDS = 20
+MAZES = ("Wood1", "Maze4", "Maze5", "Maze6", "Woods14")
+MEMORY_MAZES = ("Woods100", "Woods101", "Woods101Half", "Woods102", "Maze7", "MazeF4", "Maze10")
+
+
+def _curve(agent: Agent, task: Task, seed: int, steps: Sequence[int], stop: bool) -> list[Point]:
+    return train(agent, task, seed, steps, stop_when_solved=stop).curve
+
+
+def curves(
+    agent: Agent, task: Task, steps: Sequence[int], seeds: int = SEEDS, stop: bool = False
+) -> list[list[Point]]:
+    runs = (delayed(_curve)(agent, task, seed, steps, stop) for seed in range(seeds))
+    return list(Parallel(-1)(runs))
+
+
+def is_solved(task: Task, point: Point) -> bool:
+    score = point.evaluation
+    return bool(task.goal.solved(score.mean_return, score.mean_steps, score.success_rate))
+
+
+def to_solve(task: Task, runs: list[list[Point]]) -> tuple[float, float]:
+    """The median steps and seconds to the first solved checkpoint; infinite for no such one."""
+    firsts = [next((p[:2] for p in run if is_solved(task, p)), (np.inf,) * 2) for run in runs]
+    steps, seconds = np.median(firsts, axis=0)
+    return steps, seconds
+
+
+def solved_at_end(task: Task, runs: list[list[Point]]) -> str:
+    return f"{sum(is_solved(task, run[-1]) for run in runs)} of {len(runs)}"
+
+
+def finals(runs: list[list[Point]], score: str) -> list[float]:
+    return [getattr(run[-1].evaluation, score) for run in runs]
+
+
+def race() -> None:
+    """Medians of 20 seeds to 99% right or within 5% of optimal, and their shares of DQN's."""
+    columns = ("task", "agent", "steps", "share", "seconds", "share", "solved at 100,000")
+    header(*columns)
+    steps = checkpoints_up_to(100_000)
+    # Epsilon falls over as many steps as it did when DQN was tuned, whatever the budget.
+    dqn = Agent("dqn", {"exploration_fraction": 0.1 * TUNING_CHECKPOINTS[-1] / steps[-1]})
+    for name in (*MAZES, "Multiplexer11", "Multiplexer20", "Multiplexer37"):
+        task = Task(f"{name}-v0")
+        runs = curves(dqn, task, steps, stop=True)
+        their_steps, their_seconds = to_solve(task, runs)
+        row(name, "dqn", their_steps, 1, their_seconds, 1, f"{solved_at_end(task, runs)} by then")
+        for agent in ("xcs", "acs2") if name in MAZES else ("xcs",):
+            runs = curves(Agent(agent), task, steps)
+            ours, seconds = to_solve(task, runs)
+            shares = ours, ours / their_steps, seconds, seconds / their_seconds
+            row(name, agent, *shares, solved_at_end(task, runs))
+
+
+def defaults() -> None:
+    """Mean steps to food, or mean return, after the whole budget."""
+    header("agent", "task", "steps", "seeds", "score", "median", "worst")
+    first = [(name, 20_000, SEEDS) for name in ("Tolman1-v0", "Wood1-v0", "Multiplexer6-v0")]
+    cases: dict[str, list[tuple[str, int, int]]] = {
+        "proportional": [*first, ("Hunger-v0", 50_000, SEEDS)],
+        "bucket-brigade": first,
+        "zcs": [("Wood1-v0", 50_000, SEEDS)],
+        "xcs": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 4)],
+    }
+    for agent, tasks in cases.items():
+        for name, steps, seeds in tasks:
+            task = Task(name)
+            score, worst = ("mean_steps", max) if task.goal.optimal_steps else ("mean_return", min)
+            scores = finals(curves(Agent(agent), task, [steps], seeds), score)
+            row(agent, name, steps, seeds, score, np.median(scores), worst(scores))
+
+
+def other_envs() -> None:
+    """XCS on Gymnasium's own tasks, with only gamma = 0.99 set: mean return."""
+    header("task", "steps", "seeds", "median", "worst")
+    cases = [("CartPole-v1", 300_000, 100), ("FrozenLake-v1", 300_000, 1000)]
+    for name, steps, episodes in (*cases, ("Taxi-v4", 50_000, 500), ("CliffWalking-v1", 50_000, 1)):
+        runs = curves(Agent("xcs", {"gamma": 0.99}), Task(name, episodes=episodes), [steps], 6)
+        scores = finals(runs, "mean_return")
+        row(name, steps, len(runs), np.median(scores), min(scores))
+
+
+def long_multiplexers() -> None:
+    """XCS to 99% right on 1,000 fresh questions: medians."""
+    header("bits", "settings", "seeds", "solved", "steps", "seconds")
+    cases: list[tuple[int, dict[str, Any], int, int]] = [
+        (70, {"preset": "classic"}, 6_000_000, 2),
+        (70, {}, 500_000, 10),
+        (135, {}, 500_000, 4),
+    ]
+    for bits, settings, budget, seeds in cases:
+        task = Task(f"Multiplexer{bits}-v0")
+        runs = curves(Agent("xcs", settings), task, checkpoints_up_to(budget), seeds, stop=True)
+        label = settings.get("preset", "default")
+        row(bits, label, seeds, solved_at_end(task, runs), *to_solve(task, runs))
+
+
+def memory() -> None:
+    """Median mean steps to food without the body, and steps to come within 5% of the optimum."""
+    header("maze", "optimum", "agent", "seeds", "at 30,000", "at 500,000", "steps to 5%", "seconds")
+    early = checkpoints_up_to(30_000)
+    entrants = [
+        (Agent("xcs", {"memory": True}), (*early, 100_000, 500_000), 6),
+        (Agent("recurrent-ppo"), early, 2),
+    ]
+    for name in MEMORY_MAZES:
+        task = Task(f"{name}-v0", {"observe_body": False})
+        for agent, steps, seeds in entrants:
+            runs = curves(agent, task, steps, seeds)
+            soon = np.median([run[len(early) - 1].evaluation.mean_steps for run in runs])
+            late = shown(np.median(finals(runs, "mean_steps"))) if steps != early else "not run"
+            optimum = task.goal.optimal_steps or np.nan
+            row(name, optimum, agent.name, seeds, soon, late, *to_solve(task, runs))
+
+
+if __name__ == "__main__":
+    parts = (race, defaults, other_envs, long_multiplexers, memory)
+    run_parts(__doc__, {part.__name__: part for part in parts})
