@@ -15,7 +15,7 @@ def _import_pygame() -> Any:
             import pygame
     except ImportError as error:
         raise DependencyNotInstalled(
-            'render_mode="human" needs pygame; run: pip install "lcs-gym[window]"'
+            'render_mode="human" needs pygame; run: pip install pygame (the window extra)'
         ) from error
     return pygame
 

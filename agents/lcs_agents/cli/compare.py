@@ -96,7 +96,7 @@ def _cluster(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ValueError("--scheduler needs Dask; install lcs-gym[dask]") from error
+        raise ValueError("--scheduler needs Dask; install the dask extra") from error
     with Client(address), parallel_config("dask", wait_for_workers_timeout=600):
         yield
 
