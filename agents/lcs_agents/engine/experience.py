@@ -193,18 +193,29 @@ def is_stored(experience: Experience, outcome: Record) -> bool:
 
 
 @kernel
+def likeliest_outcome(experience: Experience, place: int, action: int) -> int:
+    outcomes, best = experience.outcomes[place, action], 0
+    for index in range(OUTCOMES):
+        if outcomes[index].probability > outcomes[best].probability:
+            best = index
+    return best
+
+
+@kernel
 def record_step(
     experience: Experience, place: int, action: int, reward: float, following: int, ends: bool
 ) -> None:
     ledger, step = experience.ledger[0], experience.steps[action, place]
     outcomes, serial = experience.outcomes[place, action], experience.places[following].serial
     ledger.sequential |= not ends
+    if step.visits > 0:
+        experience.places[place].revisited = 1
+        if not is_stored(experience, outcomes[likeliest_outcome(experience, place, action)]):
+            step.visits = 0  # its place now holds another situation, so the step starts afresh
     if step.visits == 0:
         step.reward, step.reward_variance = reward, 0.0
         for index in range(OUTCOMES):
             outcomes[index].probability, outcomes[index].serial = 0.0, 0
-    else:
-        experience.places[place].revisited = 1
     seen, rarest = -1, 0
     for index in range(OUTCOMES):
         if outcomes[index].serial == serial and outcomes[index].ends == ends:

@@ -3,7 +3,14 @@
 import math
 
 from lcs_agents.engine.bits import put_bit
-from lcs_agents.engine.experience import OUTCOMES, Experience, hash_words, is_stored, witness
+from lcs_agents.engine.experience import (
+    OUTCOMES,
+    Experience,
+    hash_words,
+    is_stored,
+    likeliest_outcome,
+    witness,
+)
 from lcs_agents.engine.jit import Record, kernel
 
 # As shares of the range of payoffs, so that the scale of rewards does not matter:
@@ -34,11 +41,8 @@ def change_of(experience: Experience, place: int, outcome: Record, perception: i
 
 @kernel
 def likeliest_change(experience: Experience, place: int, action: int, perception: int) -> int:
-    outcomes, best = experience.outcomes[place, action], 0
-    for index in range(OUTCOMES):
-        if outcomes[index].probability > outcomes[best].probability:
-            best = index
-    return change_of(experience, place, outcomes[best], perception)
+    outcome = experience.outcomes[place, action, likeliest_outcome(experience, place, action)]
+    return change_of(experience, place, outcome, perception)
 
 
 @kernel

@@ -81,7 +81,7 @@ class BucketBrigadeSettings(base.Settings):
     tax: float = base.share(0.0001)
     winner_tax: float = base.share(0.006)
     overbid_fine: float = base.share(1.0)
-    exploration: float = base.share(0.2)
+    exploration: float | None = base.share(None)
     initial_strength: float = base.number(0.01)
     wildcard_probability: float | None = base.share(None)
     niches: bool = base.flag(True)
@@ -89,7 +89,7 @@ class BucketBrigadeSettings(base.Settings):
     mutation_rate: float | None = base.share(None)
     offspring_strength: float = base.share(0.6)
     memory: bool = base.flag(False)
-    message_bits: int = base.whole(1, 1, 4)
+    message_bits: int = base.whole(2, 1, 4)
 
     def sized(self, length: int, choices: int) -> Self:
         sized = self._filled(
@@ -97,6 +97,7 @@ class BucketBrigadeSettings(base.Settings):
             # On a short input a rule that is too general is soon found out.
             wildcard_probability=0.6 if length <= 8 else max(0.4, 1 - 10 / length),
             mutation_rate=min(1 / length, 0.1),
+            exploration=0.05 if self.memory else 0.2,  # a random message blurs what the board means
             bid_per_position=max(1 - self.bid_base, 0) / length,
         )
         numbers = sized.numbers()
@@ -173,9 +174,10 @@ def cover_bargain(state: State, stream: int, worth: float) -> None:
     population, settings = state.population, state.settings[0]
     situation, choice = situation_of(state, stream, BEFORE), state.streams.records[stream].choice
     draft = draft_cover(population, situation, choice, settings.wildcard_probability, state.rng)
-    if find_equal(population, draft) < 0:
+    spent = bid_rate(state, draft) + settings.winner_tax
+    if spent > 0 and find_equal(population, draft) < 0:
         trim_weak(population, settings.population_size - 1, state.rng)
-        add_rule(population, draft, worth / (bid_rate(state, draft) + settings.winner_tax))
+        add_rule(population, draft, worth / spent)
 
 
 @kernel

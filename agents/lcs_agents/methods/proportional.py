@@ -144,6 +144,11 @@ class ProportionalLCS(Agent):
     VOTING = "max"
     NEEDS_POSITIVE_REWARD = True
 
+    def __init__(self, *policy_and_env: Any, **arguments: Any) -> None:
+        if arguments.get("preset") == "literal" and arguments.get("rules") is not None:
+            arguments.setdefault("discovery", False)  # the method as described never adds a rule
+        super().__init__(*policy_and_env, **arguments)
+
     def _method(self) -> Method:
         return METHOD
 

@@ -31,12 +31,8 @@ def vote(state: State, matches: int) -> None:
         votes[0, choice] = 0.0
     for index in range(matches):
         rule = population.rules[np.uint64(population.matches[index])]
-        action, weighted, fitness = (
-            np.uint64(rule.action),
-            rule.strength * rule.fitness,
-            rule.fitness,
-        )
-        votes[0, action] += weighted
+        action, fitness = np.uint64(rule.action), rule.fitness
+        votes[0, action] += rule.strength * fitness
         votes[1, action] += fitness
     for choice in range(votes.shape[1]):
         votes[0, choice] = votes[0, choice] / votes[1, choice] if votes[1, choice] > 0 else -np.inf
@@ -149,8 +145,9 @@ def update_set(state: State, members: NDArray[np.int64], payoff: float, gradient
     scale = 1 / total_accuracy if len(members) else 0.0
     for index in range(len(members)):
         rule = rules[np.uint64(members[index])]
-        change = beta * (accuracies[index] * scale - rule.fitness)
-        rule.fitness += change
-        gained += change
+        # In this form a fall by many orders of magnitude cannot round to 0.
+        fitness = (1 - beta) * rule.fitness + beta * scale * accuracies[index]
+        gained += fitness - rule.fitness
+        rule.fitness = fitness
         renew_bound(population, members[index], settings)
     population.totals[0].worth += gained

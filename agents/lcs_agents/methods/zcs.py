@@ -60,8 +60,8 @@ class ZCSSettings(base.Settings):
     }
 
     learning_rate: float = base.share(0.4)
-    gamma: float = base.share(0.3)
-    tax: float = base.share(0.02)
+    gamma: float = base.share(0.5)
+    tax: float = base.share(0.005)
     initial_strength: float = base.number(0.2)
     random_start: bool = base.flag(False)
     wildcard_probability: float | None = base.share(None)
@@ -74,7 +74,7 @@ class ZCSSettings(base.Settings):
         return self._filled(
             population_size=min(max(800, 10 * length * choices), 20_000),
             wildcard_probability=max(0.1, 1 - 15 / length),
-            mutation_rate=0.17 / length,
+            mutation_rate=0.4 / length,
         )
 
 

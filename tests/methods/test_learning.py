@@ -1,0 +1,142 @@
+"""What each method learns from reward alone, against the tasks' computed optima."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.wrappers import TransformReward
+
+from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, ProportionalLCS, evaluate
+
+MAZES = ["Wood1-v0", "Woods2-v0", "Maze4-v0", "Maze5-v0", "Maze6-v0", "Woods14-v0"]
+REWARDS = {
+    "thousandfold": lambda reward: 1000 * reward,
+    "thousandth": lambda reward: reward / 1000,
+    "negative": lambda reward: reward - 2,
+}
+first_two = pytest.mark.parametrize("method", [ProportionalLCS, BucketBrigadeLCS])
+
+
+def results(method, env, steps, seeds=3, judge=None, **settings):
+    agents = (method(env, seed=seed, **settings).learn(steps) for seed in range(seeds))
+    return [evaluate(agent, judge or env) for agent in agents]
+
+
+def path_lengths(*arguments, **settings):
+    return np.array([result.mean_steps for result in results(*arguments, **settings)])
+
+
+def returns(*arguments, **settings):
+    return np.array([result.mean_return for result in results(*arguments, **settings)])
+
+
+def optimum(task_id):
+    return gym.make(task_id).unwrapped.optimal_steps
+
+
+@first_two
+def test_tolman1_takes_three_steps(method):
+    assert set(path_lengths(method, "Tolman1-v0", 20_000, seeds=10)) == {3}
+
+
+@first_two
+def test_wood1(method):
+    lengths = path_lengths(method, "Wood1-v0", 20_000, seeds=10)
+    assert np.median(lengths) <= 1.8
+    assert lengths.max() <= 2.5
+
+
+@first_two
+def test_the_6_bit_multiplexer(method):
+    assert np.median(returns(method, "Multiplexer6-v0", 20_000, seeds=10)) >= 0.98
+
+
+def test_the_brigade_answers_with_general_rules():
+    env = gym.make("Multiplexer6-v0")
+    agent = BucketBrigadeLCS(env, seed=0).learn(20_000)
+    questions = [env.reset(options=start)[0] for start in env.unwrapped.evaluation_starts()]
+    winners = {agent.explain(obs).rules[0].text for obs in questions}
+    assert len(winners) <= len(questions) / 2
+    assert np.mean([text[:6].count("#") for text in winners]) >= 1.5
+
+
+def test_proportional_credit_heeds_hunger():
+    best = gym.make("Hunger-v0").unwrapped.optimal_return
+    assert returns(ProportionalLCS, "Hunger-v0", 50_000, seeds=5).min() >= 0.95 * best
+
+
+def test_zcs_on_wood1():
+    assert np.median(path_lengths(ZCS, "Wood1-v0", 50_000, seeds=7)) <= 1.9
+
+
+def test_zcs_with_thousandfold_rewards():
+    env = TransformReward(gym.make("Wood1-v0"), REWARDS["thousandfold"])
+    assert np.median(path_lengths(ZCS, env, 50_000, judge="Wood1-v0")) <= 1.9
+
+
+def test_classic_zcs_takes_about_three_steps_as_published():
+    env = gym.make("Wood1-v0", reward="food", observe_body=False)
+    agents = (ZCS(env, preset="classic", seed=seed).learn(30_000) for seed in range(5))
+    lengths = [evaluate(agent, env, deterministic=False).mean_steps for agent in agents]
+    assert 2.3 <= np.mean(lengths) <= 4
+
+
+@pytest.mark.parametrize("method", [XCS, ACS2])
+@pytest.mark.parametrize("task_id", MAZES)
+def test_mazes_are_solved_soon_and_stay_solved(method, task_id):
+    for seed in range(2):
+        agent = method(task_id, seed=seed)
+        for steps in (2000, 20_000):
+            assert evaluate(agent.learn(steps), task_id).mean_steps <= 1.05 * optimum(task_id)
+
+
+@pytest.mark.parametrize(("bits", "steps"), [(11, 900), (20, 3000), (37, 8000), (70, 16_000)])
+def test_xcs_on_the_multiplexers(bits, steps):
+    assert returns(XCS, f"Multiplexer{bits}-v0", steps, seeds=1 + (bits < 70)).min() >= 0.99
+
+
+@pytest.mark.parametrize("change", REWARDS.values(), ids=REWARDS)
+def test_xcs_at_any_scale_of_reward(change):
+    maze, questions = (
+        TransformReward(gym.make(t), change) for t in ("Maze4-v0", "Multiplexer11-v0")
+    )
+    assert path_lengths(XCS, maze, 1500, 1, judge="Maze4-v0") <= 1.05 * optimum("Maze4-v0")
+    assert returns(XCS, questions, 1500, 1, judge="Multiplexer11-v0") >= 0.99
+
+
+@pytest.mark.parametrize(("bits", "steps"), [(6, 10_000), (11, 30_000), (20, 100_000)])
+def test_classic_xcs_on_the_multiplexers(bits, steps):
+    assert returns(XCS, f"Multiplexer{bits}-v0", steps, seeds=2, preset="classic").min() >= 0.99
+
+
+@pytest.mark.parametrize(("method", "task_id"), [(XCS, "Wood1-v0"), (ACS2, "Maze4-v0")])
+def test_the_classic_presets_on_a_maze(method, task_id):
+    env = gym.make(task_id, reward="food", observe_body=False)
+    assert np.median(path_lengths(method, env, 50_000, preset="classic")) <= 1.05 * optimum(task_id)
+
+
+@pytest.mark.parametrize("task_id", ["Woods100-v0", "Woods101-v0"])
+def test_xcs_with_memory_tells_look_alike_cells_apart(task_id):
+    env = gym.make(task_id, observe_body=False)
+    assert np.median(path_lengths(XCS, env, 20_000, memory=True)) <= 1.05 * optimum(task_id)
+
+
+@pytest.mark.parametrize("task_id", ["Woods100-v0", "Woods101-v0"])
+def test_the_type_ii_brigade_beats_type_i(task_id):
+    env = gym.make(task_id, observe_body=False)
+    plain, with_board = (
+        np.median(path_lengths(BucketBrigadeLCS, env, 30_000, seeds=5, memory=memory))
+        for memory in (False, True)
+    )
+    assert with_board < 0.5 * plain
+
+
+@pytest.mark.parametrize(
+    ("task_id", "steps", "gamma", "least"),
+    [
+        ("FrozenLake-v1", 30_000, 0.99, 0.6),
+        ("Taxi-v4", 20_000, 0.95, 7),
+        ("CliffWalking-v1", 2000, 0.95, -13),
+    ],
+)
+def test_xcs_on_toy_text(task_id, steps, gamma, least):
+    assert returns(XCS, task_id, steps, seeds=1, gamma=gamma) >= least

@@ -1,0 +1,31 @@
+"""The compiled tasks against the same tasks stepped through Gymnasium."""
+
+import gymnasium as gym
+import pytest
+
+from lcs_agents import XCS, BucketBrigadeLCS
+from lcs_agents.compiled_training import TaskRunner
+
+
+@pytest.mark.parametrize(
+    ("task_id", "options"),
+    [
+        ("Wood1-v0", {"reward": "food", "observe_body": False}),
+        ("Woods2-v0", {"noise": 0.1, "slip": 0.5}),
+        ("Tolman1-v0", {"slip": 1.0, "body": {"start": 21.5, "threshold": 10}}),
+        ("Hunger-v0", {"reward": "food", "slip": 0.2}),
+        ("Multiplexer11-v0", {"order": "wilson", "questions": 30}),
+        ("Multiplexer6-v0", {"questions": 9, "max_episode_steps": 4}),
+        ("Multiplexer135-v0", {"questions": 3}),
+        ("Multiplexer264-v0", {"order": "wilson", "observe_body": False}),
+    ],
+)
+@pytest.mark.parametrize("method", [XCS, BucketBrigadeLCS])
+def test_rules_and_task_end_up_the_same(method, task_id, options):
+    envs = gym.make(task_id, **options), gym.Wrapper(gym.make(task_id, **options))
+    compiled, general = (method(env, memory=True, seed=3).learn(300) for env in envs)
+    assert isinstance(compiled._runner, TaskRunner)
+    assert not isinstance(general._runner, TaskRunner)
+    assert compiled.rules == general.rules
+    one, other = (env.unwrapped for env in envs)
+    assert (one.energy, one.np_random.random()) == (other.energy, other.np_random.random())
