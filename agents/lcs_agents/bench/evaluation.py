@@ -81,19 +81,26 @@ def evaluate(
     get 100 episodes, or 1,000 if an episode is one question. An episode of a task without a time
     limit is cut at 1,000 steps. `env` and the global random generators are left as they were.
     """
-    return Evaluator(env, episodes, seed)(agent, deterministic)
+    return Evaluator(env, episodes, seed, deterministic)(agent)
 
 
 class Evaluator:
     """`evaluate` for many policies, which all meet the same starts in the same order."""
 
-    def __init__(self, env: str | gym.Env, episodes: int | None = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        env: str | gym.Env,
+        episodes: int | None = None,
+        seed: int = 0,
+        best_actions: bool = True,
+    ) -> None:
         if episodes is not None and (not isinstance(episodes, Integral) or episodes < 1):
             raise ValueError(f"episodes is {episodes!r}; give a whole number above 0, or None")
         self.lanes = [gym.make(env) if isinstance(env, str) else _private_copy(env)]
         task = self.lanes[0].unwrapped
         self.episodes: int | None = episodes
         self.seed = seed
+        self.best_actions = best_actions
         self.starts: list[Any] = getattr(task, "evaluation_starts", list)() or []
         self.is_deterministic = bool(self.starts) and getattr(task, "deterministic", False)
         self.questions = getattr(task, "questions", 0)
@@ -101,10 +108,10 @@ class Evaluator:
         # Where the aim is to reach food, starving early must not pass for arriving early.
         self.seeks_food = ends_at_food(task)
 
-    def __call__(self, agent: Any, deterministic: bool = True) -> Evaluation:
+    def __call__(self, agent: Any) -> Evaluation:
         if not callable(getattr(agent, "predict", None)):
             raise ValueError(f"{agent!r} has no predict method; call evaluate(agent, env)")
-        repeatable = self.is_deterministic and deterministic
+        repeatable = self.is_deterministic and self.best_actions
         repeatable = repeatable and not getattr(agent, "always_random", False)
         exact = repeatable and self.episodes is None
         resets = self._resets(exact)
@@ -113,7 +120,7 @@ class Evaluator:
         self.lanes += [_private_copy(self.lanes[0]) for _ in range(width - len(self.lanes))]
         with _global_random_state_kept():
             waves = [
-                self._play(agent, resets[first : first + width], deterministic, batched)
+                self._play(agent, resets[first : first + width], batched)
                 for first in range(0, len(resets), width)
             ]
         returns, steps, successes = np.concatenate(waves, axis=1)
@@ -141,9 +148,7 @@ class Evaluator:
             for seed, start in zip(seeds, islice(cycle(starts), count), strict=True)
         ]
 
-    def _play(
-        self, agent: Any, resets: list[dict[str, Any]], deterministic: bool, batched: bool
-    ) -> NDArray[np.float64]:
+    def _play(self, agent: Any, resets: list[dict[str, Any]], batched: bool) -> NDArray[np.float64]:
         """Play an episode in each lane, side by side; give rows of return, steps and success."""
         count = len(resets)
         space = self.lanes[0].observation_space
@@ -159,7 +164,7 @@ class Evaluator:
                 obs,
                 state=state,
                 episode_start=np.full(count, step == 1),
-                deterministic=deterministic,
+                deterministic=self.best_actions,
             )
             for lane in sorted(playing):
                 action = actions[lane] if batched else np.asarray(actions)[()]

@@ -1,0 +1,158 @@
+"""ZCS, XCS and ACS2 with their published settings, against their published results."""
+
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.evaluation import evaluate
+from lcs_agents.bench.run import train
+from lcs_agents.bench.tabular import RandomPolicy
+from lcs_agents.bench.tasks import MARGIN, RIGHT_SHARE
+from lcs_agents.studies import drawing
+from lcs_agents.studies.claims import Claim, Outcome, near
+from lcs_agents.studies.lab import Lab, Trials, maze, multiplexer, typical
+
+STEPS_TO_FOOD = {"ylabel": "steps to food", "yscale": "log"}
+#: address bits: (population, questions)
+MULTIPLEXERS = {2: (400, 20_000), 3: (800, 40_000), 4: (2000, 160_000)}
+_HARDER = {"gradient": True, "population_size": 3000}
+#: maze: (the published count of problems to optimal, settings)
+XCS_MAZES: dict[str, tuple[int, dict[str, Any]]] = {
+    "Wood1": (200, {"population_size": 800}),
+    "Maze5": (1000, _HARDER),
+    "Maze6": (1000, _HARDER),
+    "Woods14": (4000, _HARDER | {"gamma": 0.9, "ga_threshold": 400}),
+}
+ACS2_MAZES = {"Maze4": 3.51, "Maze5": 4.64, "Woods14": 9.76}
+
+
+def classic(name: str, **settings: Any) -> Agent:
+    return Agent(name, {"preset": "classic"} | settings)
+
+
+def _doublings(last: int, count: int) -> list[int]:
+    return [last >> halvings for halvings in reversed(range(count))]
+
+
+def zcs(lab: Lab) -> Outcome:
+    seeds, checkpoints = lab.seeds(30), _doublings(32_000, 8)
+    task = maze("Wood1", 500, episodes=96, own_choice=True)
+    agents = {
+        "Wilson's settings": classic("zcs"),
+        "Bull and Hurst's": classic("zcs", learning_rate=0.8, gamma=0.02),
+    }
+    steps = {
+        label: lab.curves(agent, task, seeds, checkpoints, "mean_steps")
+        for label, agent in agents.items()
+    }
+    wilson, tuned = (typical(curves[:, -1]) for curves in steps.values())
+    best = task.facts.optimal_steps
+    claims = [
+        Claim("Wilson's settings: steps to food", wilson, "published", "about 3", 2.5, 3.5),
+        Claim("Bull and Hurst's", tuned, "published", f"near {best:.3g}", high=1.2 * best),
+    ]
+    figure, (ax,) = drawing.panels(1)
+    drawing.curves(
+        ax, checkpoints, steps, xlabel="steps of learning", xscale="log", **STEPS_TO_FOOD
+    )
+    drawing.reference(ax, 3, "published", "--")
+    drawing.reference(ax, best, "optimum")
+    protocol = (
+        f"By ZCS's own random choice after {checkpoints[-1]:,} steps, which is about 10,000 "
+        f"trials; the interquartile mean of {seeds} seeds."
+    )
+    return Outcome(protocol, claims, drawing.with_legend(figure))
+
+
+def optimal_rules(address_bits: int) -> set[tuple[str, int]]:
+    """The most general accurate rules in Wilson's bit order: half always right, half wrong."""
+    width = 2**address_bits
+    return {
+        (f"{address:0{address_bits}b}" + ("#" * address + bit).ljust(width, "#"), action)
+        for address, bit, action in product(range(width), "01", (0, 1))
+    }
+
+
+def _multiplexer_run(
+    agent: Agent, task: Trials, checkpoints: list[int], wanted: set[tuple[str, int]], seed: int
+) -> tuple[list[float], float]:
+    run = train(agent, task, seed, checkpoints)
+    found = wanted & {(rule.condition, rule.action) for rule in run.agent.rules}
+    return [point.evaluation.mean_return for point in run.curve], len(found)
+
+
+def xcs_multiplexers(lab: Lab) -> Outcome:
+    seeds, claims = lab.seeds(12), []
+    figure, axes = drawing.panels(len(MULTIPLEXERS), sharey=True)
+    for (address_bits, (population, budget)), ax in zip(MULTIPLEXERS.items(), axes, strict=True):
+        bits, wanted = address_bits + 2**address_bits, optimal_rules(address_bits)
+        task = multiplexer(bits, None if bits == 6 else 512, order="wilson")
+        agent, checkpoints = classic("xcs", population_size=population), _doublings(budget, 9)
+        runs = lab.repeat(partial(_multiplexer_run, agent, task, checkpoints, wanted), seeds)
+        right, found = map(np.array, zip(*runs, strict=True))
+        default = lab.curves(Agent("xcs"), task, seeds, checkpoints[:6], "mean_return")
+        lines = {"classic": right, "default": default}
+        drawing.curves(
+            ax, checkpoints, lines, title=f"{bits} bits", xscale="log", xlabel="questions"
+        )
+        claims += [
+            Claim(
+                f"{bits} bits: right answers", right[:, -1].mean(), "published", "all", RIGHT_SHARE
+            ),
+            near(f"{bits} bits: optimal rules found", found.mean(), "derived", len(wanted), MARGIN),
+        ]
+    axes[0].set_ylabel("share of right answers")
+    protocol = (
+        f"Means of {seeds} seeds, with 400, 800 and 2,000 rules, after 10,000, 20,000 and 80,000 "
+        "exploring questions and as many exploiting ones."
+    )
+    return Outcome(protocol, claims, drawing.with_legend(figure))
+
+
+def xcs_mazes(lab: Lab) -> Outcome:
+    seeds, claims = lab.seeds(12), []
+    figure, axes = drawing.panels(len(XCS_MAZES), columns=2)
+    for (name, (published, settings)), ax in zip(XCS_MAZES.items(), axes, strict=True):
+        task, problems = maze(name), _doublings(2 * published, 8)
+        best = task.facts.optimal_steps
+        # A problem is a random walk and a greedy one, so on average it takes at least this long.
+        cost = best + evaluate(RandomPolicy(task.make(), 0), task.make(), 500).mean_steps
+        checkpoints = [round(count * cost) for count in problems]
+        steps = lab.curves(classic("xcs", **settings), task, seeds, checkpoints, "mean_steps")
+        default = lab.curves(Agent("xcs"), task, seeds, checkpoints, "mean_steps")
+        lines = {"classic": steps, "default": default}
+        drawing.curves(
+            ax, problems, lines, title=name, xscale="log", xlabel="problems", **STEPS_TO_FOOD
+        )
+        drawing.reference(ax, best, "optimum")
+        ax.axvline(published, color="#555", linestyle="--", linewidth=1, label="published")
+        text = f"{name}: steps after {problems[-1]:,} problems"
+        claims.append(
+            Claim(text, typical(steps[:, -1]), "published", f"{best:.4g}", high=(1 + MARGIN) * best)
+        )
+    protocol = (
+        f"The interquartile mean of {seeds} seeds, after twice the published count of problems. "
+        "A problem is given the steps of one random episode and one optimal one."
+    )
+    return Outcome(protocol, claims, drawing.with_legend(figure))
+
+
+def acs2_mazes(lab: Lab) -> Outcome:
+    seeds, checkpoints, claims = lab.seeds(12), _doublings(64_000, 9), []
+    figure, axes = drawing.panels(len(ACS2_MAZES))
+    for (name, published), ax in zip(ACS2_MAZES.items(), axes, strict=True):
+        task = maze(name)
+        lines = {
+            label: lab.curves(agent, task, seeds, checkpoints, "mean_steps")
+            for label, agent in (("classic", classic("acs2")), ("default", Agent("acs2")))
+        }
+        drawing.curves(ax, checkpoints, lines, title=name, xscale="log", **STEPS_TO_FOOD)
+        ax.set_xlabel("steps of learning")
+        drawing.reference(ax, published, "published", "--")
+        ours = lines["classic"][:, -1].mean()
+        claims.append(near(f"{name}: steps to food", ours, "published", published, MARGIN))
+    protocol = f"The mean of {seeds} seeds, by the best action after {checkpoints[-1]:,} steps."
+    return Outcome(protocol, claims, drawing.with_legend(figure))

@@ -1,0 +1,102 @@
+"""`lcs-gym reproduce`: its verdicts, its files and each study's code."""
+
+import math
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from lcs_agents.cli import main
+from lcs_agents.studies import STUDIES, brigade, study
+from lcs_agents.studies.claims import Claim, Outcome, beats, near
+from lcs_agents.studies.classics import optimal_rules
+from lcs_agents.studies.lab import Lab, multiplexer
+from lcs_agents.studies.path_length import corridor, right_rules
+
+#: Their verdicts need no more than two seeds.
+SURE = {"brigade-steady-state", "brigade-wrenches", "xcs-multiplexers", "acs2-mazes"}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_measures_and_draws(name):
+    outcome = study(name)(Lab(jobs=1, most_seeds=2))
+    assert len(outcome.claims) >= 2
+    for claim in outcome.claims:
+        assert math.isfinite(claim.ours), claim.text
+        assert math.isfinite(claim.low) or math.isfinite(claim.high), f"{claim.text} cannot fail"
+    assert all(ax.has_data() for ax in outcome.figure.axes)
+    assert name not in SURE or not outcome.failed
+
+
+def test_a_claim_holds_only_inside_its_range():
+    verdicts = [near("", ours, "derived", 10, 0.1).holds for ours in (8.9, 9, 11, 11.1, math.nan)]
+    assert verdicts == [False, True, True, False, False]
+    assert not Claim("", math.nan, "derived", "", high=1).holds
+
+
+def test_a_lead_must_be_beyond_chance():
+    scores = np.arange(20.0)
+    assert beats("", scores + 15, scores, "claimed").holds
+    assert not any(beats("", scores + lead, scores, "claimed").holds for lead in (-15, 0, 1))
+
+
+def reproduce(folder, *arguments):
+    return main(["reproduce", *arguments, "--jobs", "1", "--out", str(folder)])
+
+
+def test_a_second_run_keeps_the_first_ones_files(tmp_path, capsys):
+    for name in ("brigade-steady-state", "Brigade_Steady"):
+        assert reproduce(tmp_path, name) == 0
+    assert "3 of 3 verdicts hold" in capsys.readouterr().out
+    stems = ("brigade-steady-state", "brigade-steady-state-2")
+    assert {file.name for file in tmp_path.iterdir()} == {
+        stem + suffix for stem in stems for suffix in (".md", ".png")
+    }
+    assert "9.091" in (tmp_path / "brigade-steady-state.md").read_text("utf-8")
+
+
+def test_a_wrong_method_fails_the_command(tmp_path, capsys, monkeypatch):
+    published = brigade.goldberg
+    monkeypatch.setattr(brigade, "goldberg", lambda **settings: published(tax=0.02, **settings))
+    assert reproduce(tmp_path, "brigade-steady-state") == 1
+    printed = capsys.readouterr()
+    assert "FAILS" in printed.out
+    assert "failed: brigade-steady-state: paid: strength" in printed.err
+
+
+def test_a_prefix_runs_its_family(tmp_path, monkeypatch):
+    blank = Outcome("", [near("one", 1, "derived", 1)], Figure())
+    monkeypatch.setattr("lcs_agents.cli.reproduce.study", lambda name: lambda lab: blank)
+    assert reproduce(tmp_path, "xcs") == 0
+    assert {file.stem for file in tmp_path.iterdir()} == {"xcs-mazes", "xcs-multiplexers"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [(["detuor"], "detour"), (["zcs", "--seeds", "1"], "--seeds")]
+)
+def test_bad_arguments_are_refused_before_any_work(tmp_path, capsys, arguments, cause):
+    assert reproduce(tmp_path / "out", *arguments) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_results_come_in_the_order_of_their_seeds():
+    assert Lab(jobs=2, first_seed=7).repeat(abs, 5) == [7, 8, 9, 10, 11]
+
+
+def test_the_optimal_rules_are_always_right_or_always_wrong():
+    env = multiplexer(6, order="wilson").make()
+    rules = optimal_rules(2)
+    assert len(rules) == 16
+    for condition, action in rules:
+        rewards = set()
+        for filler in "01":
+            env.reset(options={"bits": condition.replace("#", filler)})
+            rewards.add(env.step(action)[1])
+        assert len(rewards) == 1
+
+
+@pytest.mark.parametrize("length", [2, 18])
+def test_a_corridor_is_as_long_as_asked(length):
+    task = corridor(length)
+    assert task.facts.shortest_steps == len(right_rules(task)) == length
