@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bench.fakes import Counted
 from lcs_agents.bench.agents import Agent
-from lcs_agents.bench.defaults import TUNED
+from lcs_agents.bench.defaults import AGENTS, TUNED
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.tabular import QLearning
 from lcs_agents.bench.tasks import Goal, Task
@@ -112,8 +112,6 @@ def test_goals():
 
 def test_the_baselines_use_the_winners_of_equal_searches():
     outcome = json.loads((Path(__file__).parents[2] / "benchmarks" / "tuning.json").read_text())
-    winners = {name: found["winner"] for name, found in outcome.items() if "winner" in found}
-    assert "dqn" in winners
-    for name in winners.keys() & TUNED.keys():
-        assert TUNED[name] == winners[name]
+    assert outcome.keys() == AGENTS.keys() - {"random"}
+    assert {name: outcome[name]["winner"] for name in TUNED} == TUNED
     assert len({(len(found["trials"]), len(found["final"])) for found in outcome.values()}) == 1

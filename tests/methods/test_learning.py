@@ -135,8 +135,15 @@ def test_the_type_ii_brigade_beats_type_i(task_id):
     [
         ("FrozenLake-v1", 30_000, 0.99, 0.6),
         ("Taxi-v4", 20_000, 0.95, 7),
-        ("CliffWalking-v1", 2000, 0.95, -13),
     ],
 )
 def test_xcs_on_toy_text(task_id, steps, gamma, least):
     assert returns(XCS, task_id, steps, seeds=1, gamma=gamma) >= least
+
+
+@pytest.mark.parametrize("fall", [-100, -1e6])
+def test_a_huge_penalty_does_not_blur_small_ones(fall):
+    env = TransformReward(gym.make("CliffWalking-v1"), lambda r: fall if r == -100 else r)
+    for seed in range(8):
+        agent = XCS(env, gamma=0.99, seed=seed).learn(1500)
+        assert evaluate(agent, env, 1).mean_return == -13

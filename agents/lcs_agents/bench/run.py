@@ -3,7 +3,8 @@
 import inspect
 import math
 import time
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any, NamedTuple
@@ -95,14 +96,17 @@ def train(
 
 
 def _learn_in_pieces(
-    learner: Any, checkpoints: Iterable[int], visit: Callable[[int], bool]
+    learner: Any, checkpoints: Sequence[int], visit: Callable[[int], bool]
 ) -> None:
     counts_on = "reset_num_timesteps" in inspect.signature(learner.learn).parameters
     keywords = {"reset_num_timesteps": False} if counts_on else {}
     done = 0
     for checkpoint in checkpoints:
         if checkpoint > done:
-            learner.learn(checkpoint - done, **keywords)
+            with warnings.catch_warnings():
+                if checkpoint < checkpoints[-1]:  # the first meal may yet come
+                    warnings.filterwarnings("ignore", ".*learns only from positive rewards")
+                learner.learn(checkpoint - done, **keywords)
         done = checkpoint
         if counts_on and getattr(learner, "num_timesteps", 0) > done:
             raise ValueError(

@@ -13,9 +13,10 @@ from lcs_agents.engine.experience import (
 )
 from lcs_agents.engine.jit import Record, kernel
 
-# As shares of the range of payoffs, so that the scale of rewards does not matter:
+# As shares of `scale_at` a place, so that the scale of rewards does not matter:
 SETTLED = 1e-5  # a smaller change of value is not passed on
 NEAR_TIE = 5e-4  # actions this close are equally good
+FINEST_SCALE = 1e-6  # of the range of payoffs; a value that decays towards 0 must settle too
 # A prediction may use up this share of the gap to the rival action: under half keeps the order.
 GAP_SHARE = 0.4
 LOST_IN_NOISE = 0.05  # standard errors; a smaller change of a noisy payoff is not passed on
@@ -24,6 +25,13 @@ LOST_IN_NOISE = 0.05  # standard errors; a smaller change of a noisy payoff is n
 @kernel
 def payoff_range(experience: Experience) -> float:
     return float(experience.ledger[0].highest_payoff - experience.ledger[0].lowest_payoff)
+
+
+@kernel
+def scale_at(experience: Experience, place: int) -> float:
+    """The size of what is at stake. A huge payoff elsewhere must not blur the choices here."""
+    span = payoff_range(experience)
+    return float(min(span, max(abs(experience.places[place].value), FINEST_SCALE * span)))
 
 
 @kernel
@@ -99,7 +107,7 @@ def back_up(experience: Experience, place: int, settings: Record) -> float:
     if best == -math.inf:
         return 0.0
     experience.places[place].value = best
-    tie = NEAR_TIE * payoff_range(experience)
+    tie = NEAR_TIE * scale_at(experience, place)
     second = -math.inf
     for action in range(len(steps)):
         if witness(experience, place, action) >= 0 and steps[action, place].payoff < best - tie:
@@ -117,7 +125,7 @@ def revalue(experience: Experience, place: int, settings: Record) -> bool:
     """Back up a place, and return whether that calls for planning over all the others."""
     ledger = experience.ledger[0]
     moved = back_up(experience, place, settings)
-    if ledger.sequential and moved > SETTLED * payoff_range(experience):
+    if ledger.sequential and moved > SETTLED * scale_at(experience, place):
         ledger.unsettled = ledger.places
         return True
     return False
