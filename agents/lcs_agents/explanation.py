@@ -53,7 +53,7 @@ class Explanation:
         words = ", ".join(in_words(self.situation, self.rules.features))
         parts: list[str | list[list[str]]] = [f"Situation {self.situation}: {words}", self.reason]
         if self.votes:
-            scores = [[name, f"{vote:.6g}"] for name, vote in self.votes.items()]
+            scores = list(map(list, _printed(self.votes).items()))
             parts.append([["action", "score"], *scores])
         if shown:
             parts.append(self.rules.like(shown).cells())
@@ -104,14 +104,23 @@ def explain(agent: "Agent", bits: np.ndarray, memories: np.ndarray) -> Explanati
     )
 
 
+def _printed(votes: Mapping[str, float]) -> dict[str, str]:
+    """A default rule's tiny pull on a vote of 0 is left out."""
+    least = 1e-8 * max(map(abs, votes.values()))
+    return {name: f"{vote if abs(vote) > least else 0:.6g}" for name, vote in votes.items()}
+
+
 def _reason(winner: str, votes: dict[str, float], tally: str, any_match: bool) -> str:
     if not votes:
         cause = "No matching rule expects a change" if any_match else "No rule matches"
         return f"{cause}, so the first action, '{winner}', is taken."
-    start = f"'{winner}' wins with {votes[winner]:.6g}, {tally}"
+    printed = _printed(votes)
+    start = f"'{winner}' wins with {printed[winner]}, {tally}"
     if len(votes) == 1:
         return f"{start}; no other action has a vote."
     rival, score = list(votes.items())[1]
-    if math.isclose(score, votes[winner], rel_tol=1e-9):
+    if score == votes[winner]:
         return f"{start}. It ties with '{rival}', and a tie goes to the earlier action."
-    return f"{start}, ahead of '{rival}' with {score:.6g}."
+    if printed[rival] == printed[winner]:
+        return f"{start}, ahead of '{rival}' by only {votes[winner] - score:.2g}."
+    return f"{start}, ahead of '{rival}' with {printed[rival]}."

@@ -64,7 +64,7 @@ def parts(tmp_path_factory):
 def test_every_field_of_the_header_is_checked(parts):
     path, header, arrays = parts
     edits = [{key: [[]]} for key in header.keys() - {"tensorboard_log", "agreement"}]
-    edits += [{"settings": header["settings"] | {"population_size": n}} for n in (64, 2_000_000)]
+    edits += [{"settings": header["settings"] | {"population_size": n}} for n in (8, 2_000_000)]
     for edit in edits:
         with pytest.raises(ValueError, match="is damaged"):
             load(checkpoint.write(path, header | edit, arrays))

@@ -99,3 +99,20 @@ def test_the_rules_alone_hold_the_policy(method):
     assert score.mean_steps <= 1.05 * gym.make("Maze5-v0").unwrapped.optimal_steps
     anything = np.random.default_rng(0).integers(2, size=(500, 18))
     assert heir.predict(anything)[0].tolist() == agent.predict(anything)[0].tolist()
+
+
+def test_an_unknown_answer_beats_a_known_wrong_one():
+    questions = np.c_[np.random.default_rng(0).integers(2, size=(300, 11)), np.ones((300, 2))]
+    agent = XCS("Multiplexer11-v0", seed=0).learn(100)
+    cases = 0
+    for question in questions:
+        explanation = agent.explain(question)
+        known = [rule for rule in explanation.rules if rule.fitness >= 1]
+        if len({rule.action for rule in known}) == 1 and not any(r.strength for r in known):
+            cases += 1
+            assert explanation.action != known[0].action
+    assert cases >= 10
+
+
+def test_a_maze_keeps_no_default_rules():
+    assert min(rule.fitness for rule in XCS("Wood1-v0", seed=0).learn(500).rules) >= 1

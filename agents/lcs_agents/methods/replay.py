@@ -32,8 +32,9 @@ from lcs_agents.engine.population import (
     copy_rule,
     first_draft,
     remove,
+    specificity,
 )
-from lcs_agents.engine.state import NO_VOTE, Method, State, best_choice, situation_of
+from lcs_agents.engine.state import Method, State, best_choice, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW
 from lcs_agents.methods.xcs_credit import vote
 
@@ -51,6 +52,7 @@ RULE = np.dtype(
 TOURNAMENT = 4
 # An inaccurate rule of a fixed set cannot go, so it follows its payoffs and all but loses its vote.
 FIXED_RULE_RATE, FIXED_RULE_FITNESS = 0.1, 0.01
+DEFAULT_RULE_FITNESS = 1e-9  # it counts only where no other rule for its action matches
 
 
 @kernel
@@ -138,6 +140,22 @@ def breed(state: State, parent: int, place: int) -> None:
 
 
 @kernel
+def keep_as_default(state: State, slot: int) -> bool:
+    """Let an inaccurate rule that is all # stay, with a middling prediction, and say if it does.
+
+    An action that nothing is known of then beats one that is known to be bad. That suits one-step
+    tasks only: in a longer one, even the best action may be far below the middle.
+    """
+    ledger, rule = state.experience.ledger[0], state.population.rules[slot]
+    if ledger.sequential or state.settings[0].anticipates or specificity(state.population, slot):
+        return False
+    rule.strength = (ledger.lowest_payoff + ledger.highest_payoff) / 2
+    rule.error = rule.strength - ledger.lowest_payoff
+    rule.fitness, rule.needed_in = DEFAULT_RULE_FITNESS, ledger.passes
+    return True
+
+
+@kernel
 def replay_step(state: State, place: int, action: int, is_new: bool) -> None:
     population, experience = state.population, state.experience
     ledger, step, fittest = experience.ledger[0], experience.steps[action, place], -1
@@ -145,12 +163,14 @@ def replay_step(state: State, place: int, action: int, is_new: bool) -> None:
     for index in range(match_action(population, experience.situations[place], action)):
         slot = int(population.matches[index])
         rule, pattern = population.rules[slot], population.patterns[slot]
-        if agrees(step, rule.strength, hash_words(pattern[CHANGE])):
+        is_default = rule.fitness == DEFAULT_RULE_FITNESS
+        if not is_default and agrees(step, rule.strength, hash_words(pattern[CHANGE])):
             rule.fitness += is_new
-        elif not fit(experience, rule, pattern):
+        elif is_default or not fit(experience, rule, pattern):
             if discovery:
-                remove(population, slot)
-                ledger.unchecked = 1
+                ledger.unchecked |= not is_default
+                if not keep_as_default(state, slot):
+                    remove(population, slot)
                 continue
             rule.strength += FIXED_RULE_RATE * (step.payoff - rule.strength)
             rule.fitness = FIXED_RULE_FITNESS
@@ -215,7 +235,7 @@ def act(state: State, stream: int) -> int:
     for offset in range(actions):
         action = (first + offset) % actions
         if is_untried(state.experience, place, action):
-            if state.votes[0, action] == NO_VOTE:  # nothing like it has been tried either
+            if state.votes[1, action] <= DEFAULT_RULE_FITNESS:  # nor has anything like it
                 return action
             untried = choice if untried == choice else action
     if untried >= 0:
