@@ -53,8 +53,7 @@ class EnvRunner(Runner):
     """One env. An ended episode is reset only when another step is needed."""
 
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
-        self.engine.prepare_steps()
-        state, (choose, observe, *_) = self.engine.state, self.engine.kernels
+        state, (choose, observe) = self.engine.state, self.engine.prepare_steps()
         env = self.env if watcher is None else watcher.monitored
         encode, to_env = self.encoding.encode, self.actions.to_env
         bits = unpack(state.streams.situations[0, 0], self.encoding.n_bits)
@@ -83,24 +82,24 @@ class VectorRunner(Runner):
         self.vector = GymnasiumVector(env) if isinstance(env, VectorEnv) else SB3Vector(env)
 
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
-        self.engine.prepare_steps()
+        choose, observe = self.engine.prepare_steps()
         for _step in range(steps // self.width):
             if not self.in_episode:
                 self._bits = self._encode(self.vector.reset(self._seed))
                 self._seed = None
                 self._starting, self._idle = [True] * self.width, [False] * self.width
             self.in_episode = False
-            actions = self._choose()
+            actions = self._choose(choose)
             result = self.vector.step(actions)
             self.steps += self.width
-            self._observe(result)
+            self._observe(observe, result)
             self.in_episode = True
             if watcher is not None and not watcher.on_steps(actions, result):
                 return False
         return True
 
-    def _choose(self) -> np.ndarray:
-        state, choose = self.engine.state, self.engine.kernels.choose
+    def _choose(self, choose: Any) -> np.ndarray:
+        state = self.engine.state
         return self.actions.to_env_batch(
             [
                 0 if self._idle[stream] else choose(state, stream, bits, self._starting[stream])
@@ -108,8 +107,8 @@ class VectorRunner(Runner):
             ]
         )
 
-    def _observe(self, result: Steps) -> None:
-        state, observe = self.engine.state, self.engine.kernels.observe
+    def _observe(self, observe: Any, result: Steps) -> None:
+        state = self.engine.state
         self._bits = self._encode(result.observations)
         finals = {stream: self.encoding.encode(obs) for stream, obs in result.finals.items()}
         rewards = [checked_reward(reward) for reward in np.asarray(result.rewards).tolist()]

@@ -33,24 +33,23 @@ class Diary(gym.Wrapper):
 @pytest.fixture
 def told(monkeypatch):
     """What the kernels hear and answer, by stream, in the form of a diary."""
-    entries, real = defaultdict(list), Engine.kernels.fget
+    entries, real = defaultdict(list), Engine.prepare_steps
 
-    def kernels(engine):
-        points = real(engine)
+    def prepare_steps(engine):
+        real_choose, real_observe = real(engine)
 
         def choose(state, stream, bits, starts):
-            action = points.choose(state, stream, bits, starts)
+            action = real_choose(state, stream, bits, starts)
             entries[stream].append((bits.tolist() if starts else None, action))
             return action
 
         def observe(state, stream, bits, reward, terminated, truncated):
-            points.observe(state, stream, bits, reward, terminated, truncated)
+            real_observe(state, stream, bits, reward, terminated, truncated)
             entries[stream].append((bits.tolist(), reward, terminated, truncated > terminated))
 
-        return points._replace(choose=choose, observe=observe)
+        return choose, observe
 
-    monkeypatch.setattr(Engine, "kernels", property(kernels))
-    monkeypatch.setattr(Engine, "prepare_steps", lambda engine: None)
+    monkeypatch.setattr(Engine, "prepare_steps", prepare_steps)
     return entries
 
 

@@ -62,15 +62,21 @@ class Engine:
         """Drop the episodes in progress, and make room for `count` at a time."""
         self.state = self.state._replace(streams=new_streams(count + 1, self.layout, self._members))
 
-    def prepare_steps(self) -> None:
-        """Have `kernels.choose` and `kernels.observe` ready."""
+    def prepare_steps(self) -> tuple[Any, Any]:
+        """`kernels.choose` and `kernels.observe`, for this state and contiguous uint8 bits only.
+
+        They skip numba's look at the arguments' types, which costs more than a step does.
+        """
         bits = np.zeros(1, np.uint8)
-        self._prepare(self.kernels.choose, 0, bits, True)
-        self._prepare(self.kernels.observe, 0, bits, 0.0, True, True)
+        return (
+            self._compiled(self.kernels.choose, 0, bits, True),
+            self._compiled(self.kernels.observe, 0, bits, 0.0, True, True),
+        )
 
     def prepare_loop(self, world: World) -> None:
         """Have `kernels.run` ready."""
-        self._prepare(self.kernels.run, world, np.zeros(1), 0)
+        if not self.kernels.run.signatures:  # type: ignore[attr-defined]
+            self._compiled(self.kernels.run, world, np.zeros(1), 0)
 
     def blank_memories(self, count: int) -> Words:
         """A row for each episode: its last situation, then 1 + the choice made there, or 0."""
@@ -92,7 +98,7 @@ class Engine:
         votes = np.empty((rows, self.layout.choices))
         arguments = np.require(bits, np.uint8, ["C", "W"]), memories, votes, rng, deterministic
         if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
-            self._prepare(self.kernels.predict, *arguments)
+            self._compiled(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)
         return memories[:, -1] - 1, votes
 
@@ -112,7 +118,6 @@ class Engine:
         """Take over another engine's `arrays`. A ValueError says why they are not safe to run."""
         snapshot.restore(self.method, self.state, arrays)
 
-    def _prepare(self, entry_point: Any, *arguments: Any) -> None:
-        if not entry_point.signatures:
-            with event.install_listener("numba:compile", compile_notice(self.method.name)):
-                entry_point.compile(tuple(map(typeof, (self.state, *arguments))))
+    def _compiled(self, entry_point: Any, *arguments: Any) -> Any:
+        with event.install_listener("numba:compile", compile_notice(self.method.name)):
+            return entry_point.compile(tuple(map(typeof, (self.state, *arguments))))
