@@ -83,7 +83,7 @@ def test_the_window_shows_each_step(monkeypatch):
 
 def test_a_window_without_pygame_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
-    with pytest.raises(gym.error.DependencyNotInstalled, match=r"lcs-gym\[window\]"):
+    with pytest.raises(gym.error.DependencyNotInstalled, match="window extra"):
         gym.make("Wood1-v0", render_mode="human").reset()
 
 
