@@ -47,8 +47,9 @@ def full_protocol(lab: Lab) -> Outcome:
         ]
     lead = unbounded["twice as fast"][-1] - unbounded["xcs"][-1]
     claims.append(Claim("twice as fast: lead over xcs", lead, "published", "steeper", low=noise))
+    paces = ", ".join(f"{label} {pace}" for label, (_, pace) in LEARNERS.items())
     protocol = (
         f"The 6-bit multiplexer; {seeds} seeds in runs of {GROUP}. Each pair of members of two "
-        "generations meets twice, over one drawn question."
+        f"generations meets twice, over one drawn question. Steps in a generation: {paces}."
     )
     return Outcome(protocol, claims, drawing.with_legend(figure))
