@@ -75,7 +75,7 @@ def defaults() -> None:
         "proportional": [*first, ("Hunger-v0", 50_000, SEEDS)],
         "bucket-brigade": first,
         "zcs": [("Wood1-v0", 50_000, SEEDS)],
-        "xcs": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 2)],
+        "xcs": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 10)],
     }
     for agent, tasks in cases.items():
         for name, steps, seeds in tasks:
@@ -90,7 +90,8 @@ def other_envs() -> None:
     header("task", "steps", "seeds", "median", "worst")
     cases = [("CartPole-v1", 300_000, 100), ("FrozenLake-v1", 300_000, 1000)]
     for name, steps, episodes in (*cases, ("Taxi-v4", 50_000, 500), ("CliffWalking-v1", 50_000, 1)):
-        runs = curves(Agent("xcs", {"gamma": 0.99}), Task(name, episodes=episodes), [steps], 4)
+        task = Task(name, episodes=episodes)
+        runs = curves(Agent("xcs", {"gamma": 0.99}), task, [steps], 10)
         scores = finals(runs, "mean_return")
         row(name, steps, len(runs), np.median(scores), min(scores))
 
@@ -99,9 +100,9 @@ def long_multiplexers() -> None:
     """XCS to 99% right on 1,000 fresh questions: medians."""
     header("bits", "settings", "seeds", "solved", "steps", "seconds")
     cases: list[tuple[int, dict[str, Any], int, int]] = [
-        (70, {"preset": "classic"}, 6_000_000, 1),
+        (70, {"preset": "classic"}, 12_000_000, 3),
         (70, {}, 500_000, 10),
-        (135, {}, 500_000, 3),
+        (135, {}, 500_000, 10),
     ]
     for bits, settings, budget, seeds in cases:
         task = Task(f"Multiplexer{bits}-v0")
@@ -115,8 +116,8 @@ def memory() -> None:
     header("maze", "optimum", "agent", "seeds", "at 20,000", "at 500,000", "steps to 5%", "seconds")
     early = checkpoints_up_to(20_000)
     entrants = [
-        (Agent("xcs", {"memory": True}), (*early, 100_000, 500_000), 5),
-        (Agent("recurrent-ppo"), early, 2),
+        (Agent("xcs", {"memory": True}), (*early, 100_000, 500_000), 10),
+        (Agent("recurrent-ppo"), early, 5),
     ]
     for name in MEMORY_MAZES:
         task = Task(f"{name}-v0", {"observe_body": False})
