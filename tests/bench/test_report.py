@@ -106,7 +106,8 @@ def test_runs_that_never_solve_are_counted(stored, finals, solved, median):
     scaled = results.curves["Multiplexer6-v0"]["q-learning"].scaled[:, -1]
     assert np.array_equal(scaled, 2 * np.array(finals) - 1)
     claim = "fewest steps by q-learning (96)" if median == "96" else "no agent solved it"
-    assert any(claim in line for line in findings(results))
+    shortfall = f"Solved at the end on only some seeds: q-learning ({solved[0]} of 3)."
+    assert any(claim in line and line.endswith(shortfall) for line in findings(results))
 
 
 def test_missing_runs_are_the_first_finding(stored):

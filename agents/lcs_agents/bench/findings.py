@@ -66,12 +66,17 @@ def _on_task(task: str, by_agent: dict[str, Curves]) -> str:
         )
     else:
         sentence = f"{task}: no agent solved it on more than half of its seeds."
-    short = [
-        f"{agent} ({curves.solved[:, -1].sum()} of {len(curves.runs)})"
-        for agent, curves in by_agent.items()
-        if curves.trains and not curves.solved[:, -1].all()
-    ]
-    return sentence + (f" Not solved on every seed at the end: {_and(short)}." if short else "")
+    return sentence + _shortfalls(by_agent)
+
+
+def _shortfalls(by_agent: dict[str, Curves]) -> str:
+    ends = {agent: curves.solved[:, -1] for agent, curves in by_agent.items() if curves.trains}
+    some = [f"{a} ({e.sum()} of {len(e)})" for a, e in ends.items() if e.any() and not e.all()]
+    none = [agent for agent, end in ends.items() if not end.any()]
+    groups = {"only some seeds": some, "no seed": none}
+    return "".join(
+        f" Solved at the end on {seeds}: {_and(names)}." for seeds, names in groups.items() if names
+    )
 
 
 def _least(values: dict[str, float], show: Callable[[float], str]) -> str:
