@@ -4,6 +4,7 @@ import os
 import re
 import statistics
 from collections.abc import Iterable
+from itertools import dropwhile
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ _WRAPPING = str.maketrans("", "", "\ufeff\"'[]")
 def read_layout(layout: Layout) -> tuple[str, ...]:
     """The map's rows in the symbols `.SOBFQG`. Errors count rows and columns from 1."""
     lines = [line.translate(_WRAPPING) for line in _lines(layout)]
-    rows = _split_cells([line for line in lines if line.strip() and line.strip(",;|\t ")])
+    filled = (line for line in lines if line.strip() and line.strip(",;|\t "))
+    rows = _split_cells(list(dropwhile(_is_title, filled)))
     if not rows:
         raise ValueError("the map is empty; expected rows such as ['OOOO', 'O.FO', 'OOOO']")
     if (cells := sum(map(len, rows))) > MAX_CELLS:
@@ -74,6 +76,12 @@ def _lines(layout: Layout) -> list[str]:
 
 def _cell_text(cell: Any) -> str:
     return f"{cell:g}" if isinstance(cell, Real) else str(cell)
+
+
+def _is_title(line: str) -> bool:
+    """One or two strange letters may be a mistyped row, which must not be dropped."""
+    words = re.findall(r"[^\W\d_]+", line.lower())
+    return any(len(set(word) - _SYMBOLS.keys()) >= 3 for word in words)
 
 
 def _split_cells(lines: list[str]) -> list[Any]:
