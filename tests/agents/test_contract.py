@@ -3,6 +3,7 @@
 import _thread
 import copy
 import pickle
+import signal
 import threading
 from dataclasses import fields
 from functools import partial
@@ -245,6 +246,15 @@ def test_bad_steps_are_refused_before_they_reach_a_rule(make, fault, tmp_path):
     assert np.isfinite([[rule.strength, *rule.figures.values()] for rule in rules]).all()
 
 
+@pytest.fixture
+def heeding_ctrl_c():
+    """A shell starts background jobs with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("heeding_ctrl_c")
 @pytest.mark.parametrize("wrap", [lambda env: env, gym.Wrapper], ids=["compiled", "general"])
 def test_ctrl_c_leaves_an_agent_that_can_be_saved(make, wrap, tmp_path):
     agent = make(wrap(gym.make("Wood1-v0")), seed=0).learn(10)
