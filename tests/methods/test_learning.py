@@ -45,6 +45,11 @@ def test_wood1(method):
     assert lengths.max() <= 2.5
 
 
+def test_the_brigade_is_seldom_caught_with_an_untested_rule():
+    lengths = path_lengths(BucketBrigadeLCS, "Wood1-v0", 20_000, seeds=150)
+    assert np.mean(lengths > 1.8) <= 0.03
+
+
 @first_two
 def test_the_6_bit_multiplexer(method):
     assert np.median(returns(method, "Multiplexer6-v0", 20_000, seeds=10)) >= 0.98

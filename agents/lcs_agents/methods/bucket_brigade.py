@@ -87,15 +87,16 @@ class BucketBrigadeSettings(base.Settings):
     niches: bool = base.flag(True)
     ga_period: int = base.whole(200)
     mutation_rate: float | None = base.share(None)
-    offspring_strength: float = base.share(0.6)
+    offspring_strength: float = base.share(0.5)
     memory: bool = base.flag(False)
     message_bits: int = base.whole(2, 1, 4)
 
     def sized(self, length: int, choices: int) -> Self:
         sized = self._filled(
             population_size=min(max(1000, 8 * length * choices), 20_000),
-            # On a short input a rule that is too general is soon found out.
-            wildcard_probability=0.6 if length <= 8 else max(0.4, 1 - 10 / length),
+            # A new rule that is too general outbids the right ones until it has been fined. On a
+            # short input that is soon.
+            wildcard_probability=0.6 if length <= 8 else max(0.2, 1 - 14 / length),
             mutation_rate=min(1 / length, 0.1),
             exploration=0.05 if self.memory else 0.2,  # a random message blurs what the board means
             bid_per_position=max(1 - self.bid_base, 0) / length,
