@@ -1,6 +1,7 @@
 """The engine as Python sees it."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,11 @@ class Engine:
         """Take over another engine's `arrays`. A ValueError says why they are not safe to run."""
         snapshot.restore(self.method, self.state, arrays)
 
+    @cached_property
+    def _state_type(self) -> Any:
+        """It never changes, and finding it costs as much as dozens of steps."""
+        return typeof(self.state)
+
     def _compiled(self, entry_point: Any, *arguments: Any) -> Any:
         with event.install_listener("numba:compile", compile_notice(self.method.name)):
-            return entry_point.compile(tuple(map(typeof, (self.state, *arguments))))
+            return entry_point.compile((self._state_type, *map(typeof, arguments)))
