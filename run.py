@@ -25,8 +25,9 @@ def install(extras: str) -> None:
     if receipt.exists():
         return
     print(f"Installing lcs-gym into {VENV}; this takes a few minutes, once.", flush=True)
-    if not (VENV / "pyvenv.cfg").exists():
-        venv.create(VENV, with_pip=True)
+    # Only a finished install leaves a receipt. Without one, the venv may be half made.
+    if not any(VENV.glob("installed-*")):
+        venv.create(VENV, clear=True, with_pip=True)
     pip = [str(TOOLS / "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     run([*pip, "--constraint", constraints.name, "--editable", f".{extras}"], ROOT)
     receipt.touch()

@@ -16,7 +16,7 @@ import numpy as np
 from showing import header, row, run_parts
 from xcsf_peer import Xcsf
 
-from lcs_agents import XCS
+from lcs_agents import XCS, PlanningLCS
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
 from lcs_agents.bench.run import checkpoints_up_to, train
@@ -75,11 +75,11 @@ def time_to_solve(agent: Any, task: Task, budget: int) -> tuple[float, float]:
 
 def solving() -> None:
     """Steps and seconds to 99% right, or to within 5% of optimal: medians of three seeds."""
-    header("task", "xcsf steps", "seconds", "classic steps", "seconds", "default steps", "seconds")
+    header("task", "xcsf steps", "seconds", "classic steps", "seconds", "planner steps", "seconds")
     wood = Task("Wood1-v0", AS_PUBLISHED | {"reward": "food"})
     for task, budget in ((multiplexer(11), 50_000), (multiplexer(20), 200_000), (wood, 50_000)):
         cells: list[float] = []
-        for build in (peer, classic, lambda task, seed: XCS(task.make(), seed=seed)):
+        for build in (peer, classic, lambda task, seed: PlanningLCS(task.make(), seed=seed)):
             runs = [time_to_solve(build(task, seed), task, budget) for seed in range(ROUNDS)]
             cells += np.median(runs, axis=0).tolist()
         row(task.id, *cells)
@@ -118,7 +118,7 @@ began = time.perf_counter()
 agent.compile()
 print(time.perf_counter() - began)
 if sys.argv[3]:
-    loop = agent._engine.kernels.run
+    loop = agent.engine.kernels.run
     print(loop.inspect_asm(loop.signatures[0]))
 """
 
@@ -126,7 +126,7 @@ if sys.argv[3]:
 def compiling() -> None:
     """Seconds of `agent.compile()` in a new process, and the vector ANDs in the generated loop."""
     header("agent", "first use", "later", "vector AND instructions")
-    methods = [(name, "") for name in ("ProportionalLCS", "BucketBrigadeLCS", "ZCS", "XCS")]
+    methods = [(name, "") for name in ("ProportionalLCS", "BucketBrigadeLCS", "ZCS", "PlanningLCS")]
     for name, preset in (*methods, ("XCS", "classic"), ("ACS2", "classic")):
         with tempfile.TemporaryDirectory() as cache:
             first, later = (

@@ -60,7 +60,7 @@ def race() -> None:
         runs = curves(dqn, task, steps, stop=True)
         their_steps, their_seconds = to_solve(task, runs)
         row(name, "dqn", their_steps, 1, their_seconds, 1, f"{solved_at_end(task, runs)} by then")
-        for agent in ("xcs", "acs2") if name in MAZES else ("xcs",):
+        for agent in ("planning",):
             runs = curves(Agent(agent), task, steps)
             ours, seconds = to_solve(task, runs)
             shares = ours, ours / their_steps, seconds, seconds / their_seconds
@@ -75,7 +75,7 @@ def defaults() -> None:
         "proportional": [*first, ("Hunger-v0", 50_000, SEEDS)],
         "bucket-brigade": first,
         "zcs": [("Wood1-v0", 50_000, SEEDS)],
-        "xcs": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 10)],
+        "planning": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 10)],
     }
     for agent, tasks in cases.items():
         for name, steps, seeds in tasks:
@@ -86,18 +86,18 @@ def defaults() -> None:
 
 
 def other_envs() -> None:
-    """XCS on Gymnasium's own tasks, with only gamma = 0.99 set: mean return."""
+    """PlanningLCS on Gymnasium's own tasks, with only gamma = 0.99 set: mean return."""
     header("task", "steps", "seeds", "median", "worst")
     cases = [("CartPole-v1", 300_000, 100), ("FrozenLake-v1", 300_000, 1000)]
     for name, steps, episodes in (*cases, ("Taxi-v4", 50_000, 500), ("CliffWalking-v1", 50_000, 1)):
         task = Task(name, episodes=episodes)
-        runs = curves(Agent("xcs", {"gamma": 0.99}), task, [steps], 10)
+        runs = curves(Agent("planning", {"gamma": 0.99}), task, [steps], 10)
         scores = finals(runs, "mean_return")
         row(name, steps, len(runs), np.median(scores), min(scores))
 
 
 def long_multiplexers() -> None:
-    """XCS to 99% right on 1,000 fresh questions: medians."""
+    """To 99% right on 1,000 fresh questions: medians."""
     header("bits", "settings", "seeds", "solved", "steps", "seconds")
     cases: list[tuple[int, dict[str, Any], int, int]] = [
         (70, {"preset": "classic"}, 12_000_000, 3),
@@ -106,8 +106,14 @@ def long_multiplexers() -> None:
     ]
     for bits, settings, budget, seeds in cases:
         task = Task(f"Multiplexer{bits}-v0")
-        runs = curves(Agent("xcs", settings), task, checkpoints_up_to(budget), seeds, stop=True)
-        label = settings.get("preset", "default")
+        runs = curves(
+            Agent("xcs" if settings else "planning", settings),
+            task,
+            checkpoints_up_to(budget),
+            seeds,
+            stop=True,
+        )
+        label = "classic XCS" if settings else "PlanningLCS"
         row(bits, label, seeds, solved_at_end(task, runs), *to_solve(task, runs))
 
 
@@ -116,7 +122,7 @@ def memory() -> None:
     header("maze", "optimum", "agent", "seeds", "at 20,000", "at 500,000", "steps to 5%", "seconds")
     early = checkpoints_up_to(20_000)
     entrants = [
-        (Agent("xcs", {"memory": True}), (*early, 100_000, 500_000), 10),
+        (Agent("planning", {"memory": True}), (*early, 100_000, 500_000), 10),
         (Agent("recurrent-ppo"), early, 5),
     ]
     for name in MEMORY_MAZES:

@@ -34,7 +34,7 @@ LONG_SEED = 1004
 LONG_CHECKPOINTS = (CHECKPOINTS[-1], *range(8000, 20_001, 2000))
 ALLOWED_FALL = 0.05
 
-GAMMAS = [0.5, 0.7, 0.8, 0.9]
+GAMMAS = [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
 PPO_START = {
     "n_envs": 8,
     "n_steps": 64,
@@ -58,20 +58,22 @@ PPO_SPACE: dict[str, list[Any]] = {
 # An agent that is not listed here starts from its defaults.
 STARTS: dict[str, dict[str, Any]] = {
     "dqn": {
-        "learning_rate": 2e-3,
+        "learning_rate": 5e-3,
         "gamma": 0.8,
-        "batch_size": 64,
-        "train_freq": 4,
-        "target_update_interval": 250,
-        "learning_starts": 200,
-        "exploration_initial_eps": 0.3,
-        "exploration_final_eps": 0.3,
+        "batch_size": 256,
+        "train_freq": 1,
+        "target_update_interval": 50,
+        "learning_starts": 50,
+        "exploration_initial_eps": 1.0,
+        "exploration_final_eps": 0.1,
     },
-    "ppo": PPO_START,
+    "ppo": PPO_START
+    | {"n_steps": 32, "batch_size": 64, "learning_rate": 2e-3, "gamma": 0.9, "ent_coef": 0.005}
+    | {"gae_lambda": 0.5, "clip_range": 0.3, "normalize_advantage": True, "target_kl": 0.1},
     "recurrent-ppo": PPO_START | {"n_steps": 32, "policy_kwargs": {"lstm_hidden_size": 64}},
     "q-learning": {"learning_rate": 0.5, "gamma": 0.8, "epsilon": 0.3, "initial_value": 0.0},
 }
-REPLAY_SPACE: dict[str, list[Any]] = {
+PLANNING_SPACE: dict[str, list[Any]] = {
     "gamma": [0.7, 0.8, 0.9, 0.95],
     "replay": [8, 16, 32, 64],
     "planning": [64, 256, 1024],
@@ -105,12 +107,25 @@ SPACES: dict[str, dict[str, list[Any]]] = {
         "wildcard_probability": [0.1, 0.33, 0.5],
         "ga_rate": [0.05, 0.1, 0.25, 0.5],
     },
-    "xcs": REPLAY_SPACE,
-    "acs2": REPLAY_SPACE,
+    "xcs": {
+        "gamma": [0.5, 0.71, 0.8, 0.9, 0.95],
+        "learning_rate": [0.1, 0.2, 0.4],
+        "tolerance": [0.005, 0.01, 0.05],
+        "gradient": [True, False],
+        "wildcard_probability": [0.1, 0.33, 0.5],
+        "ga_threshold": [12, 25, 100],
+    },
+    "acs2": {
+        "gamma": GAMMAS,
+        "learning_rate": [0.05, 0.1, 0.2, 0.4],
+        "exploration": [0.1, 0.3, 0.5, 0.8, 1.0],
+    },
+    "planning": PLANNING_SPACE,
     "dqn": {
         "learning_rate": [1e-3, 2e-3, 3e-3, 5e-3, 1e-2],
         "gamma": GAMMAS,
         "batch_size": [64, 128, 256],
+        "train_freq": [1, 2, 4],
         "target_update_interval": [50, 100, 250, 500],
         "learning_starts": [50, 100, 200],
         "exploration_initial_eps": [0.3, 1.0],

@@ -7,7 +7,7 @@ import gymnasium as gym
 from PIL import Image
 
 from lcs_gym import TASKS
-from lcs_gym.maze import MazeEnv
+from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.rendering import cell_size, draw_map
 
 DOCS = Path(__file__).parent

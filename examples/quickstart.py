@@ -1,11 +1,11 @@
-"""Train XCS in a maze, score it, read what it has learned, and keep it."""
+"""Train PlanningLCS in a maze, score it, read what it has learned, and keep it."""
 
 import gymnasium as gym
 
-from lcs_agents import XCS, evaluate, load
+from lcs_agents import PlanningLCS, evaluate, load
 
 env = gym.make("lcs_gym:Wood1-v0")
-agent = XCS(env, seed=0).learn(20_000)
+agent = PlanningLCS(env, seed=0).learn(20_000)
 print(evaluate(agent, "Wood1-v0"))
 print(agent.compact().rules)
 

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from lcs_agents import XCS, ProportionalLCS, evaluate
+from lcs_agents import PlanningLCS, ProportionalLCS, evaluate
 
 env = gym.make("lcs_gym:Multiplexer6-v0")
-agent = XCS(env, seed=0).learn(5000)
+agent = PlanningLCS(env, seed=0).learn(5000)
 obs, _ = env.reset(options={"bits": "010110"})
 print(agent.explain(obs), end="\n\n")
 
 small = agent.compact()
 print(small, small.rules, sep="\n", end="\n\n")
 small.rules.to_csv("multiplexer-rules.csv")
-rebuilt = XCS(env, rules=Path("multiplexer-rules.csv"))
+rebuilt = PlanningLCS(env, rules=Path("multiplexer-rules.csv"))
 print(f"Rebuilt from the file: {evaluate(rebuilt, env).mean_return:.0%} right", end="\n\n")
 
 # Rules can be typed as well, here over two features that we name and cut ourselves.

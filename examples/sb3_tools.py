@@ -1,4 +1,4 @@
-"""A Stable-Baselines3 script with XCS in the place of PPO: vector env, callbacks and logger."""
+"""A Stable-Baselines3 script with PlanningLCS for PPO: vector env, callbacks and logger."""
 
 from stable_baselines3.common.callbacks import (
     CheckpointCallback,
@@ -9,11 +9,11 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import configure
 
-from lcs_agents import XCS
+from lcs_agents import PlanningLCS
 
 FOLDER = "results-sb3"
 
-model = XCS("MlpPolicy", make_vec_env("CartPole-v1", n_envs=4), gamma=0.95, seed=0)
+model = PlanningLCS("MlpPolicy", make_vec_env("CartPole-v1", n_envs=4), gamma=0.95, seed=0)
 model.set_logger(configure(FOLDER, ["csv"]))
 evaluation = EvalCallback(
     make_vec_env("CartPole-v1", seed=100),
@@ -23,7 +23,7 @@ evaluation = EvalCallback(
 )
 model.learn(40_000, callback=[evaluation, CheckpointCallback(2000, FOLDER)])
 
-best = XCS.load(f"{FOLDER}/best_model")
+best = PlanningLCS.load(f"{FOLDER}/best_model")
 mean, spread = evaluate_policy(best, make_vec_env("CartPole-v1", seed=200), n_eval_episodes=10)
 print(
     f"After {best.num_timesteps} steps, the return on new episodes is {mean:.0f} +/- {spread:.0f}"

@@ -26,25 +26,33 @@ class Entry(NamedTuple):
 
 
 def _entries() -> Iterator[tuple[str, Entry]]:
-    mazes = tomllib.loads(Path(__file__).with_name("mazes.toml").read_text(encoding="utf-8"))
+    mazes = tomllib.loads(
+        (Path(__file__).parent / "mazes" / "maps.toml").read_text(encoding="utf-8")
+    )
     for name, maze in mazes.items():
         kwargs = {
             "layout": maze["map"].split(),
             "torus": maze.get("torus", False),
             "moves": maze.get("moves", 8),
         }
-        yield name, Entry("lcs_gym.maze:MazeEnv", MAZE_STEP_LIMIT, maze["source"], kwargs)
-    yield "CustomMaze", Entry("lcs_gym.maze:MazeEnv", MAZE_STEP_LIMIT, "your own map", {})
+        yield name, Entry("lcs_gym.mazes.maze:MazeEnv", MAZE_STEP_LIMIT, maze["source"], kwargs)
+    yield "CustomMaze", Entry("lcs_gym.mazes.maze:MazeEnv", MAZE_STEP_LIMIT, "your own map", {})
     for address_bits in range(2, 9):
-        entry_point, kwargs = "lcs_gym.multiplexer:MultiplexerEnv", {"address_bits": address_bits}
+        entry_point, kwargs = (
+            "lcs_gym.questions.multiplexer:MultiplexerEnv",
+            {"address_bits": address_bits},
+        )
         name = f"Multiplexer{address_bits + 2**address_bits}"
         yield name, Entry(entry_point, None, "Wilson 1987; Goldberg 1989", kwargs)
-    yield "Hunger", Entry("lcs_gym.hunger:HungerEnv", HUNGER_STEP_LIMIT, "lcs-gym", {})
-    yield "Forage", Entry("lcs_gym.forage:ForageEnv", 500, "lcs-gym, on the map of Wilson 1994", {})
+    yield "Hunger", Entry("lcs_gym.mazes.hunger:HungerEnv", HUNGER_STEP_LIMIT, "lcs-gym", {})
+    yield (
+        "Forage",
+        Entry("lcs_gym.mazes.forage:ForageEnv", 500, "lcs-gym, on the map of Wilson 1994", {}),
+    )
     source = "reconstruction: the {} maze, after Tolman and Honzik 1930"
     latent, detour = source.format("14-unit latent-learning"), source.format("three-path detour")
-    yield "TolmanHonzik", Entry("lcs_gym.tolman:TolmanHonzikEnv", 1000, latent, {})
-    yield "TolmanDetour", Entry("lcs_gym.tolman:TolmanDetourEnv", 500, detour, {})
+    yield "TolmanHonzik", Entry("lcs_gym.mazes.tolman:TolmanHonzikEnv", 1000, latent, {})
+    yield "TolmanDetour", Entry("lcs_gym.mazes.tolman:TolmanDetourEnv", 500, detour, {})
 
 
 TASKS: dict[str, Entry] = {f"{name}-v0": entry for name, entry in _entries()}

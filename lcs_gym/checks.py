@@ -1,7 +1,8 @@
-"""Checks of the values that users pass to a task."""
+"""Checks of the values that users pass."""
 
+import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,3 +34,15 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     if value not in list(choices):
         raise ValueError(f"{name} is {value!r}; expected one of {', '.join(map(repr, choices))}")
     return value
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """The question that names the closest of the known words, or "" if none is close."""
+    names = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), names, n=1, cutoff=cutoff)
+    return f"did you mean {names[close[0]]!r}?" if close else ""
+
+
+def advice(word: str, known: Collection[str]) -> str:
+    """What to say after naming an unknown `word`."""
+    return f"{did_you_mean(word, known)} Choose from: {', '.join(known)}".strip()

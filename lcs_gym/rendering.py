@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcs_gym.body import Body
-from lcs_gym.grid import DIRECTIONS, Grid
+from lcs_gym.mazes.grid import DIRECTIONS, Grid
 
 Picture = NDArray[np.uint8]
 Colour = tuple[int, int, int]

@@ -20,14 +20,15 @@ class BitBox(Box):
 
     The entries are the perception and then, if the body is observed, the vital bit and
     energy / capacity. `bit_names` names every entry but the energy; `features` groups those bits.
+    `vital` is the vital bit's position, or None.
     """
 
     def __init__(self, perception: Sequence[Feature], observe_body: bool = True) -> None:
         self.features = list(perception)
-        if observe_body:
-            position = sum(len(feature["bits"]) for feature in perception)
+        self.vital = sum(len(f["bits"]) for f in perception) if observe_body else None
+        if self.vital is not None:
             codes = {"0": "hungry", "1": "sated"}
-            self.features.append(Feature(name="vital", bits=[position], codes=codes))
+            self.features.append(Feature(name="vital", bits=[self.vital], codes=codes))
         self.bit_names = tuple(
             feature["name"] if len(feature["bits"]) == 1 else f"{feature['name']}.{index}"
             for feature in self.features

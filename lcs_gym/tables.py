@@ -1,7 +1,7 @@
 """A task's dynamics as plain arrays, for code that runs it without calling `step`.
 
-`env.unwrapped.tables()` gives these for the classes in `TABLE_ENVS`; test with
-`type(env.unwrapped) in TABLE_ENVS`, as a subclass may behave otherwise. Every random number is a
+`env.unwrapped.tables()` gives these for our own classes; a subclass may behave otherwise than
+the tables that it inherits. Every random number is a
 `u = env.unwrapped.np_random.random()`, in the order below. Energies and rewards are float64.
 With `observe_body`, the perception is followed by `energy > threshold` and `energy / capacity`.
 
@@ -33,7 +33,7 @@ questions answered so far) and `env.energy`.
     ask      ceil(n_bits / 53) draws; question[i] = (int(u[i // 53] * 2**53) >> (i % 53)) & 1
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,14 +73,3 @@ class MultiplexerTables(NamedTuple):
     questions: int
     observe_body: bool
     body: BodyTable
-
-
-def __getattr__(name: str) -> Any:
-    # Resolved on first use, because the tasks import this module.
-    if name != "TABLE_ENVS":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from lcs_gym.hunger import HungerEnv
-    from lcs_gym.maze import MazeEnv
-    from lcs_gym.multiplexer import MultiplexerEnv
-
-    return (MazeEnv, HungerEnv, MultiplexerEnv)

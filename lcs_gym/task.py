@@ -12,7 +12,6 @@ from lcs_gym import checks
 from lcs_gym.body import Body, BodyLike, make_body
 from lcs_gym.spaces import BitBox, Feature
 from lcs_gym.tables import GridTables, MultiplexerTables
-from lcs_gym.window import Window
 
 Observation = NDArray[np.float32]
 Info = dict[str, Any]
@@ -30,7 +29,7 @@ class Task(gym.Env[Observation, Any]):
     a success if it ends here. That is there on every step, as a wrapper applies the step limit.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012
     observation_space: Any  # a BitBox
     default_body = Body()
     reset_options: tuple[str, ...] = ()
@@ -53,7 +52,6 @@ class Task(gym.Env[Observation, Any]):
         self.action_names = tuple(action_names)
         self.action_space = gym.spaces.Discrete(len(self.action_names))
         self.energy = self.body.start
-        self._window = Window()
 
     @property
     def vital(self) -> int:
@@ -80,14 +78,7 @@ class Task(gym.Env[Observation, Any]):
         if self.render_mode == "ansi":
             state = "sated" if self.vital else "hungry" if self.energy > 0 else "starved"
             return f"{self._text()}\nenergy {self.energy:g}/{self.body.capacity:g} ({state})\n"
-        if self.render_mode == "rgb_array":
-            return self._frame()
-        if self.render_mode == "human":
-            self._window.show(self._frame(), self.metadata["render_fps"])
-        return None
-
-    def close(self) -> None:
-        self._window.close()
+        return self._frame() if self.render_mode == "rgb_array" else None
 
     def _text(self) -> str:
         raise NotImplementedError
@@ -116,12 +107,10 @@ class Task(gym.Env[Observation, Any]):
         return observation
 
     def _observe(self, observation: Observation) -> tuple[Observation, Info]:
-        """Add the body to a new observation, and show the state if there is a window."""
+        """Add the body to a new observation."""
         energy, body = self.energy, self.body
         vital = 1 if energy > body.threshold else 0
         if self.observe_body:
             observation[-2] = vital
             observation[-1] = energy / body.capacity
-        if self.render_mode == "human":
-            self.render()
         return observation, {"energy": energy, "vital": vital}

@@ -1,10 +1,12 @@
 """Learning classifier systems with the verbs of Stable-Baselines3."""
 
-from lcs_agents.agent import Agent, load
-from lcs_agents.bench.evaluation import evaluate
+from lcs_agents.base.agent import Agent, load
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.bench.unbounded import unbounded_fitness
+from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.acs2 import ACS2
 from lcs_agents.methods.bucket_brigade import BucketBrigadeLCS
+from lcs_agents.methods.planning import PlanningLCS
 from lcs_agents.methods.proportional import ProportionalLCS, proportional_shares
 from lcs_agents.methods.xcs import XCS
 from lcs_agents.methods.zcs import ZCS
@@ -15,7 +17,9 @@ __all__ = [
     "ZCS",
     "Agent",
     "BucketBrigadeLCS",
+    "PlanningLCS",
     "ProportionalLCS",
+    "RuleAgent",
     "evaluate",
     "load",
     "proportional_shares",

@@ -13,7 +13,7 @@ from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from lcs_gym.body import Body
-from lcs_gym.maze import MazeEnv
+from lcs_gym.mazes.maze import MazeEnv
 
 
 def is_sb3(env: object, class_name: str = "VecEnv") -> bool:

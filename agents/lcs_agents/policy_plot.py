@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from lcs_agents.bench.evaluation import FALLBACK_STEP_LIMIT, _private_copy, step_limit
+from lcs_agents.evaluation import FALLBACK_STEP_LIMIT, play, private_copy, step_limit
 from lcs_gym import rendering
-from lcs_gym.grid import DIRECTIONS, Grid
+from lcs_gym.mazes.grid import DIRECTIONS, Grid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ def policy_actions(agent: Any, env: str | gym.Env) -> dict[Cell, int]:
     Memory and hunger can change a cell's action. A cell that the policy passes on its way from a
     start shows what it does on first arriving; starts and all other cells show a first step.
     """
-    env = gym.make(env) if isinstance(env, str) else _private_copy(env)
+    env = gym.make(env) if isinstance(env, str) else private_copy(env)
     task: Any = env.unwrapped
     grid = _grid(env)
     cells = [grid.position(cell) for cell in np.flatnonzero(grid.is_empty).tolist()]
@@ -32,20 +32,19 @@ def policy_actions(agent: Any, env: str | gym.Env) -> dict[Cell, int]:
     starts = set(task.starts)
     limit = 1 if len(starts) == len(cells) else step_limit(env) or FALLBACK_STEP_LIMIT
     actions: dict[Cell, int] = {}
+
+    def predict(obs: Any, state: Any, episode_start: np.ndarray) -> tuple[int, Any]:
+        action, state = agent.predict(
+            obs, state=state, episode_start=episode_start, deterministic=True
+        )
+        if episode_start[0] or task.position not in actions:
+            actions[task.position] = int(action)
+        return int(action), state
+
     for cell in sorted(cells, key=lambda cell: cell not in starts):
-        if cell in actions and cell not in starts:
-            continue
-        obs, _ = env.reset(seed=0, options={"start": cell})
-        state = None
-        for step in range(limit if cell in starts else 1):
-            action, state = agent.predict(
-                obs, state=state, episode_start=np.array([step == 0]), deterministic=True
-            )
-            if step == 0 or task.position not in actions:
-                actions[task.position] = int(action)
-            obs, _, terminated, truncated, _ = env.step(int(action))
-            if terminated or truncated:
-                break
+        if cell in starts or cell not in actions:
+            reset = {"seed": 0, "options": {"start": cell}}
+            next(play(predict, env, [reset], limit if cell in starts else 1))
     return {cell: actions[cell] for cell in cells}
 
 

@@ -5,7 +5,6 @@ import copy
 import pickle
 import signal
 import threading
-from dataclasses import fields
 from functools import partial
 
 import gymnasium as gym
@@ -17,21 +16,21 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import lcs_agents
 from lcs_agents import Agent, evaluate, load
-from lcs_agents.compiled_training import TaskRunner
-from lcs_agents.features import matches
+from lcs_agents.encoding.features import matches
+from lcs_agents.training.compiled import TaskRunner
 
 METHODS = [
     kind
     for kind in map(vars(lcs_agents).get, lcs_agents.__all__)
-    if isinstance(kind, type) and issubclass(kind, Agent) and kind is not Agent
+    if isinstance(kind, type) and issubclass(kind, Agent) and hasattr(kind, "Settings")
 ]
 VARIANTS = {}
 for method in METHODS:
     VARIANTS[method.__name__] = partial(method)
     for preset in method.Settings.PRESETS:
         VARIANTS[f"{method.__name__}-{preset}"] = partial(method, preset=preset)
-    if "memory" in [setting.name for setting in fields(method.Settings)]:
-        VARIANTS[f"{method.__name__}-memory"] = partial(method, memory=True)
+    for switch in sorted({"memory", "anticipate"}.intersection(method.Settings.names())):
+        VARIANTS[f"{method.__name__}-{switch}"] = partial(method, **{switch: True})
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
 
@@ -89,8 +88,8 @@ class Echo(gym.Env):
 def test_the_compiled_loop_and_the_general_way_agree(make, task_id, options):
     compiled = make(gym.make(task_id, **options), seed=2)
     general = make(gym.Wrapper(gym.make(task_id, **options)), seed=2)
-    assert isinstance(compiled._runner, TaskRunner)
-    assert not isinstance(general._runner, TaskRunner)
+    assert isinstance(compiled.runner, TaskRunner)
+    assert not isinstance(general.runner, TaskRunner)
     for agent in (compiled, general):
         agent.learn(151).learn(100, reset_num_timesteps=False).learn(99)
     assert compiled.rules == general.rules

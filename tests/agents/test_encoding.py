@@ -7,9 +7,9 @@ from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lcs_agents.actions import Actions, actions_for
 from lcs_agents.encoding import Encoding, as_encoding, encoding_for
-from lcs_agents.features import Category, Ranges, in_words
+from lcs_agents.encoding.actions import Actions, actions_for
+from lcs_agents.encoding.features import Category, Ranges, in_words
 
 EXACT = [
     spaces.Discrete(1),

@@ -1,22 +1,24 @@
 """`compact`, the policy plot, and the commands that show rules without Python."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from lcs_agents import XCS, ZCS, BucketBrigadeLCS, ProportionalLCS, evaluate, load
+from lcs_agents import XCS, ZCS, BucketBrigadeLCS, PlanningLCS, ProportionalLCS, evaluate, load
 from lcs_agents.cli import main
 from lcs_agents.policy_plot import policy_actions
 
 
-@pytest.mark.parametrize("preset", [None, "classic"])
+@pytest.mark.parametrize("method", [PlanningLCS, partial(XCS, preset="classic")])
 @pytest.mark.parametrize(("bits", "steps", "size"), [(6, 10_000, 8), (11, 40_000, 16)])
-def test_the_multiplexers_compact_to_their_perfect_rules(preset, bits, steps, size, tmp_path):
+def test_the_multiplexers_compact_to_their_perfect_rules(method, bits, steps, size, tmp_path):
     task_id = f"Multiplexer{bits}-v0"
     for seed in range(2):
-        agent = XCS(task_id, seed=seed, preset=preset).learn(steps)
+        agent = method(task_id, seed=seed).learn(steps)
         small = load(agent.save(tmp_path / "agent")).compact() if seed else agent.compact()
         assert len(small.rules) == size
         assert evaluate(small, task_id).mean_return == 1
@@ -29,7 +31,7 @@ def test_a_default_hierarchy_stays_one():
     assert [rule.text.replace("#:", ":") for rule in small.rules] == rules[:5]
 
 
-@pytest.mark.parametrize("method", [XCS, ZCS])
+@pytest.mark.parametrize("method", [PlanningLCS, ZCS])
 def test_compact_on_given_observations(method):
     env = VecNormalize(DummyVecEnv([lambda: gym.make("CartPole-v1")]))
     agent = method(env, seed=0).learn(1000)

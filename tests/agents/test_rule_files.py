@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lcs_agents.actions import actions_for
 from lcs_agents.encoding import encoding_for
-from lcs_agents.features import Symbols
-from lcs_agents.rule_files import parse_rules
-from lcs_agents.rules import Rule, RuleSet
+from lcs_agents.encoding.actions import actions_for
+from lcs_agents.encoding.features import Symbols
+from lcs_agents.engine.streams import Layout
+from lcs_agents.rules.files import parse_rules
+from lcs_agents.rules.rule import Rule, RuleSet
 
 MUX = gym.make("lcs_gym:Multiplexer6-v0")
 BITS, ACTIONS = encoding_for(MUX), actions_for(MUX)
@@ -26,7 +27,7 @@ STORED = Path(__file__).parent / "stored"
 
 
 def parse(source):
-    return parse_rules(source, BITS.bit_names, ACTIONS)
+    return parse_rules(source, Layout(7, 2, vital=6), ACTIONS)
 
 
 def parse_file(tmp_path, text, encoding="utf-8"):

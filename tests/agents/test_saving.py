@@ -3,28 +3,59 @@
 After a change of format, `python tests/agents/test_saving.py` writes the stored agent anew.
 """
 
+import hashlib
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lcs_agents
-from lcs_agents import XCS, ZCS, ProportionalLCS, checkpoint, evaluate, load
-from lcs_agents.engine.population import CARE, CHANGE, DRAFTS
+from lcs_agents import XCS, ZCS, PlanningLCS, ProportionalLCS, evaluate, load
+from lcs_agents.engine.population import CARE, CHANGE
+from lcs_agents.storage import archive
 
-STORED = Path(__file__).parent / "stored" / f"agent-{checkpoint.VERSION}.zip"
+STORED = Path(__file__).parent / "stored"
+SAMPLES = json.loads((STORED / "version-1" / "index.json").read_text())
 
 
-def test_the_stored_agent_loads_acts_and_learns():
-    agent = load(STORED, "Multiplexer6-v0")
-    assert agent.num_timesteps == 2000
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
+def test_the_stored_agent_loads_acts_and_learns(version):
+    agent = load(STORED / f"agent-{version}.zip", "Multiplexer6-v0")
+    assert (type(agent), agent.num_timesteps) == (PlanningLCS, 2000)
+    assert agent.buffer.transitions["visits"].sum() == 2000
     assert evaluate(agent.learn(100), "Multiplexer6-v0").mean_return == 1
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_variant_of_version_1_opens_whole(name, tmp_path):
+    sample = SAMPLES[name]
+    env = gym.make(sample["env"], **sample["options"])
+    agent = load(load(STORED / "version-1" / name).save(tmp_path / "again"), env)
+    assert type(agent).__name__ == sample["class"]
+    rules = [[r.condition, r.action, sorted(r.details.items())] for r in agent.rules]
+    assert hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16] == sample["digest"]
+    batch = np.array([env.reset(seed=seed)[0] for seed in range(12)])
+    assert agent.predict(batch)[0].tolist() == sample["actions"]
+    before = agent.save(tmp_path / "before").read_bytes()
+    assert agent.learn(600, reset_num_timesteps=False).num_timesteps == 1200
+    assert agent.save(tmp_path / "after").read_bytes() != before
+
+
+def test_a_planner_opens_through_the_name_that_it_was_saved_under():
+    assert type(XCS.load(STORED / "version-1" / "xcs")) is PlanningLCS
+    assert lcs_agents.ACS2.load(STORED / "version-1" / "acs2").settings.anticipate
+
+
+def test_empty_slots_take_no_room(tmp_path):
+    assert PlanningLCS("Wood1-v0").learn(50).save(tmp_path / "agent").stat().st_size < 20_000
 
 
 def test_a_class_loads_only_its_own_agents(tmp_path):
@@ -48,34 +79,34 @@ def test_a_users_encoding_is_saved(tmp_path):
 
 
 def test_a_stored_env_id_imports_nothing(tmp_path):
-    header, arrays = checkpoint.read(XCS("Wood1-v0").save(tmp_path / "agent"))
+    header, arrays = archive.read(XCS("Wood1-v0").save(tmp_path / "agent"))
     header["env"]["id"] = "this:Wood1-v0"
-    load(checkpoint.write(tmp_path / "agent", header, arrays)).compact()
+    load(archive.write(tmp_path / "agent", header, arrays)).compact()
     assert "this" not in sys.modules
 
 
 @pytest.fixture(scope="module")
 def parts(tmp_path_factory):
-    agent = XCS("Multiplexer6-v0", seed=0, population_size=200).learn(200)
+    agent = PlanningLCS("Multiplexer6-v0", seed=0, population_size=200).learn(200)
     path = agent.save(tmp_path_factory.mktemp("saving") / "agent")
-    return path, *checkpoint.read(path)
+    return path, *archive.read(path)
 
 
 def test_every_field_of_the_header_is_checked(parts):
     path, header, arrays = parts
     edits = [{key: [[]]} for key in header.keys() - {"tensorboard_log", "agreement"}]
-    edits += [{"settings": header["settings"] | {"population_size": n}} for n in (8, 2_000_000)]
+    edits += [{"settings": header["settings"] | {"population_size": n}} for n in (8, 2_000_001)]
     for edit in edits:
         with pytest.raises(ValueError, match="is damaged"):
-            load(checkpoint.write(path, header | edit, arrays))
+            load(archive.write(path, header | edit, arrays))
 
 
-def test_a_half_made_draft_is_no_damage(parts):
+def test_a_half_made_rule_is_no_damage(parts):
     path, header, arrays = parts
     patterns = arrays["patterns"].copy()
     patterns[-1, CARE], patterns[-1, CHANGE] = 0, 1
-    loaded = load(checkpoint.write(path, header, arrays | {"patterns": patterns}))
-    assert loaded.rule_count == np.count_nonzero(arrays["rules"]["numerosity"][:-DRAFTS])
+    loaded = load(archive.write(path, header, arrays | {"patterns": patterns}))
+    assert loaded.rule_count == np.count_nonzero(arrays["rules"]["numerosity"])
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -88,7 +119,7 @@ def test_an_edited_array_is_refused_or_harmless(parts, data):
     value = data.draw(st.sampled_from([-1, 0, 63, 2**31 - 1, -(2**31)]))
     column[: data.draw(st.integers(1, 40))] = np.array(value).astype(column.dtype)
     try:
-        agent = load(checkpoint.write(path, header, arrays | {name: array}), "Multiplexer6-v0")
+        agent = load(archive.write(path, header, arrays | {name: array}), "Multiplexer6-v0")
     except ValueError as error:
         assert "is damaged" in str(error)
     else:
@@ -125,4 +156,6 @@ def test_processes_compile(tmp_path, writable):
 
 
 if __name__ == "__main__":
-    XCS("Multiplexer6-v0", seed=0, population_size=400).learn(2000).save(STORED)
+    PlanningLCS("Multiplexer6-v0", seed=0, population_size=400).learn(2000).save(
+        STORED / f"agent-{archive.VERSION}"
+    )

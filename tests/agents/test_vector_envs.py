@@ -8,7 +8,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from stable_baselines3.common.callbacks import StopTrainingOnMaxEpisodes
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
-from lcs_agents import XCS, ProportionalLCS, evaluate
+from lcs_agents import PlanningLCS, ProportionalLCS, evaluate
 from lcs_agents.engine.core import Engine
 
 
@@ -110,13 +110,13 @@ def test_sub_envs_earn_separate_credit():
 
 
 def test_a_natively_vectorised_env():
-    agent = XCS(gym.make_vec("CartPole-v1", 4), seed=0).learn(8000, lambda *_: True)
+    agent = PlanningLCS(gym.make_vec("CartPole-v1", 4), seed=0).learn(8000, lambda *_: True)
     assert evaluate(agent, "CartPole-v1", 10).mean_return > 50  # a random policy earns 22
 
 
 def test_a_stacked_and_normalised_task_is_learned():
     env = VecNormalize(VecFrameStack(DummyVecEnv([lambda: gym.make("Wood1-v0")] * 2), 2))
-    agent = XCS(env, seed=0).learn(6000)
+    agent = PlanningLCS(env, seed=0).learn(6000)
     stacked = gym.wrappers.FrameStackObservation(gym.make("Wood1-v0"), 2, padding_type="zero")
     agent.set_env(stacked)
     score = evaluate(agent, stacked)

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
-from lcs_agents.actions import actions_for
 from lcs_agents.encoding import encoding_for
+from lcs_agents.encoding.actions import actions_for
 
 
 def wood1():

@@ -28,7 +28,7 @@ class Walker:
                 file.write(f"{self.seed} {os.getpid()}\n")
             if self.seed == self.stall_on and started(diary).count(self.seed) == 1:
                 time.sleep(300)  # the test kills this process
-        self.action = random.randrange(self.actions)
+        self.action = np.random.randint(self.actions)
 
     def predict(self, obs, state=None, episode_start=None, deterministic=True):
         assert obs.ndim == 1

@@ -4,10 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from lcs_agents.bench.evaluation import evaluate
 from lcs_agents.bench.run import train
 from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import Task
+from lcs_agents.evaluation import evaluate
 
 
 class Policy:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcs_agents.bench import tables
-from lcs_agents.bench.findings import findings
-from lcs_agents.bench.formats import Table
+from lcs_agents.bench.report import tables
+from lcs_agents.bench.report.findings import findings
+from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.results import Results
 from lcs_agents.cli import main
 

@@ -68,7 +68,7 @@ def test_checkpoints_change_neither_training_nor_its_schedules(agent):
 
 
 def test_a_checkpoint_sees_the_updates_from_its_own_steps_and_no_later_ones(monkeypatch):
-    from lcs_agents.bench.evaluation import Evaluator
+    from lcs_agents.evaluation import Evaluator
 
     monkeypatch.setattr(Evaluator, "__call__", lambda self, agent: agent._n_updates)
     curve = train(Agent("ppo", SMALL_ROLLOUTS), COUNTED, 0, [0, 63, 64, 127, 128, 192]).curve
@@ -112,6 +112,6 @@ def test_goals():
 
 def test_the_baselines_use_the_winners_of_equal_searches():
     outcome = json.loads((Path(__file__).parents[2] / "benchmarks" / "tuning.json").read_text())
-    assert outcome.keys() == AGENTS.keys() - {"random"}
+    assert outcome.keys() == AGENTS.keys() - {"random", "planning"}
     assert {name: outcome[name]["winner"] for name in TUNED} == TUNED
     assert len({(len(found["trials"]), len(found["final"])) for found in outcome.values()}) == 1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lcs_agents import ACS2
-from lcs_agents.rules import Rule
+from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, matches
 
 BETA, GAMMA = 0.05, 0.95

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lcs_agents import BucketBrigadeLCS, evaluate
-from lcs_agents.rules import Rule
+from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, matches, random_conditions, strengths
 
 PERFECT = [
@@ -103,7 +103,7 @@ def test_the_default_hierarchy_needs_specificity_bidding():
 
 def test_a_generation_replaces_a_fifth_of_the_rules_at_most():
     agent = BucketBrigadeLCS("Multiplexer6-v0", preset="goldberg", seed=0, ga_period=50)
-    totals = agent._engine.state.population.totals
+    totals = agent.engine.state.population.totals
     agent.learn(49)
     born = totals["serial"][0]
     agent.learn(1, reset_num_timesteps=False)

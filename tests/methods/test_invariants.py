@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
-from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, ProportionalLCS
+from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, PlanningLCS, ProportionalLCS
 from lcs_agents.engine.bits import unpack
-from lcs_agents.engine.experience import PROBES, hash_words
 from lcs_agents.engine.population import BREEDING, CARE, CHANGE, DELETION, VALUE
 from lcs_agents.engine.strength import NEGLIGIBLE
+from lcs_agents.methods.planning.buffer import PROBES, hash_words
 from methods.worlds import Tangle
 
 VARIANTS = {
@@ -25,13 +25,13 @@ VARIANTS = {
     "brigade-goldberg": (BucketBrigadeLCS, {"preset": "goldberg", "ga_period": 10}),
     "zcs": (ZCS, {}),
     "zcs-classic": (ZCS, {"preset": "classic"}),
-    "xcs": (XCS, {"replay_size": 64}),
-    "xcs-memory": (XCS, {"replay_size": 64, "memory": True}),
+    "planning": (PlanningLCS, {"replay_size": 64}),
+    "planning-memory": (PlanningLCS, {"replay_size": 64, "memory": True}),
+    "planning-anticipating": (PlanningLCS, {"replay_size": 64, "anticipate": True}),
     "xcs-classic": (XCS, {"preset": "classic", "ga_threshold": 2, "subsumption_threshold": 2}),
-    "xcs-subsuming": (XCS, {"replay": 0, "ga_threshold": 2, "action_set_subsumption": True}),
-    "acs2": (ACS2, {"replay_size": 64}),
+    "xcs-subsuming": (XCS, {"ga_threshold": 2, "action_set_subsumption": True}),
     "acs2-classic": (ACS2, {"preset": "classic"}),
-    "acs2-genetic": (ACS2, {"replay": 0, "genetic_generalisation": True, "action_set_size": 3}),
+    "acs2-genetic": (ACS2, {"genetic_generalisation": True, "action_set_size": 3}),
 }
 SIZES = {
     "population_size",
@@ -60,7 +60,7 @@ def end_a_hung_kernel():
 
 
 def check_population(agent):
-    population, name = agent._engine.state.population, agent._engine.method.name
+    population, name = agent.engine.state.population, agent.engine.method.name
     slots, length, totals = len(population.matches), population.length, population.totals[0]
     rules, bits = population.rules[:slots], unpack(population.patterns[:slots], length) > 0
     alive = rules["numerosity"] > 0
@@ -71,7 +71,7 @@ def check_population(agent):
     assert alive[: 64 * totals["first_free"]].all()
     assert len(set(live["serial"])) == len(live)
     assert all(np.isfinite(live[field]).all() for field in live.dtype.names)
-    assert all((live[field] >= lowest).all() for field, lowest in agent._engine.method.lowest)
+    assert all((live[field] >= lowest).all() for field, lowest in agent.engine.method.lowest)
 
     care, value = bits[:, CARE].T & alive, bits[:, VALUE].T & alive
     slices = unpack(population.slices, slots) > 0
@@ -81,17 +81,17 @@ def check_population(agent):
     for choice in range(population.choices):
         assert np.array_equal(slices[2 * length + choice], alive & (rules["action"] == choice))
     assert np.array_equal(slices[-1], alive)
-    if agent.ANTICIPATES:
+    if agent.anticipates:
         assert not (bits[alive, CHANGE] & ~bits[alive, CARE]).any()
-    if name in ("XCS", "replay"):
+    if name in ("XCS", "PlanningLCS"):
         assert len({rule.text for rule in agent.rules}) == len(live)
     if name == "ACS2":
         assert len({(rule.text, rule.effect) for rule in agent.rules}) == len(live)
 
-    for tree in population.lotteries:
+    for tree in population.sum_trees:
         assert np.array_equal(tree[1:slots], tree[2::2] + tree[3::2])
         assert not tree[slots:][~alive].any()
-    bounds = population.lotteries[:, slots:][:, alive]
+    bounds = population.sum_trees[:, slots:][:, alive]
     if name == "XCS":
         assert totals["worth"] == pytest.approx(live["fitness"].sum(), abs=1e-9)
         each, ceiling = live["fitness"] / live["numerosity"], totals["worth_ceiling"]
@@ -106,9 +106,9 @@ def check_population(agent):
 
 
 def check_experience(store):
-    used, length = store.ledger["places"][0], store.length
+    used, length = store.counters["states"][0], store.length
     situations = unpack(store.situations[:used], length).T > 0
-    slices = unpack(store.slices, len(store.places)) > 0
+    slices = unpack(store.slices, len(store.states)) > 0
     assert len(np.unique(store.situations[:used], axis=0)) == used
     assert np.array_equal(slices[0 : 2 * length : 2, :used], ~situations)
     assert np.array_equal(slices[1 : 2 * length : 2, :used], situations)
@@ -121,19 +121,19 @@ def check_experience(store):
             digest = hash_words(store.situations[store.lookup[entry] - 1])
         assert 0 <= entry - digest % (len(store.lookup) - PROBES) < PROBES
 
-    twins, tried = store.places["twin"][:used], store.steps["visits"][:, :used] > 0
+    twins, tried = store.states["twin"][:used], store.transitions["visits"][:, :used] > 0
     assert np.array_equal(twins[twins], np.arange(used))
     differences = (situations != situations[:, twins]).nonzero()[0]
     assert set(differences) <= {store.vital}
     assert slices[2 * length :, :used][tried].all()
     assert store.outcomes["probability"][:used].sum(axis=2).T[tried] == pytest.approx(1)
-    assert np.isfinite(store.steps["payoff"]).all()
+    assert np.isfinite(store.transitions["payoff"]).all()
 
 
 def check(agent):
     check_population(agent)
-    if agent._engine.state.experience is not None:
-        check_experience(agent._engine.state.experience)
+    if agent.engine.state.extra is not None:
+        check_experience(agent.engine.state.extra)
 
 
 @each_variant
@@ -157,9 +157,9 @@ def test_after_training_with_a_vital_bit(method, chosen):
     env = gym.make("Maze5-v0", noise=0.02, body={"start": 160})
     agent = method(env, population_size=100, seed=0, **chosen).learn(3000)
     check(agent)
-    assert agent._engine.state.population.totals["serial"] > agent.rule_count
-    if (store := agent._engine.state.experience) is not None:
-        assert store.ledger["serial"] > store.ledger["places"]
+    assert agent.engine.state.population.totals["serial"] > agent.rule_count
+    if (store := agent.engine.state.extra) is not None:
+        assert store.counters["serial"] > store.counters["states"]
 
 
 def extremes(setting):
@@ -179,8 +179,13 @@ def test_with_extreme_settings(method, chosen, data):
     ranges["population_size"] = st.sampled_from([30, 2, 3, 4, 8])
     extreme = data.draw(st.fixed_dictionaries({}, optional=ranges))
     bits, actions = data.draw(st.sampled_from([(1, 1), (1, 2), (3, 1), (4, 2)]))
+    unchecked = {name: value for name, value in (chosen | extreme).items() if name != "preset"}
+    idle = method.Settings(
+        **method.Settings.PRESETS.get(chosen.get("preset"), {}) | unchecked
+    ).idle()
+    used = {name: value for name, value in (chosen | extreme).items() if name not in idle}
     try:
-        agent = method(Tangle(1, bits, actions, slip=0.2), seed=0, **chosen | extreme)
+        agent = method(Tangle(1, bits, actions, slip=0.2), seed=0, **used)
     except ValueError as refusal:
         assert "needs room" in str(refusal) or "in bid and tax" in str(refusal)
         reject()
@@ -191,7 +196,7 @@ def test_with_extreme_settings(method, chosen, data):
 @pytest.mark.parametrize(
     ("method", "chosen"),
     [
-        (XCS, {"replay": 0, "learning_rate": 1, "accuracy_power": 100, "deletion_threshold": 0}),
+        (XCS, {"learning_rate": 1, "accuracy_power": 100, "deletion_threshold": 0}),
         (
             BucketBrigadeLCS,
             {"specificity_bidding": True, "bid_base": 0, "winner_tax": 0, "exploration": 1},

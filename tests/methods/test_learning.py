@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import TransformReward
 
-from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, ProportionalLCS, evaluate
+from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, PlanningLCS, ProportionalLCS, evaluate
 
 MAZES = ["Wood1-v0", "Woods2-v0", "Maze4-v0", "Maze5-v0", "Maze6-v0", "Woods14-v0"]
 REWARDS = {
@@ -85,27 +85,27 @@ def test_classic_zcs_takes_about_three_steps_as_published():
     assert 2.3 <= np.mean(lengths) <= 4
 
 
-@pytest.mark.parametrize("method", [XCS, ACS2])
+@pytest.mark.parametrize("anticipate", [False, True])
 @pytest.mark.parametrize("task_id", MAZES)
-def test_mazes_are_solved_soon_and_stay_solved(method, task_id):
+def test_mazes_are_solved_soon_and_stay_solved(anticipate, task_id):
     for seed in range(2):
-        agent = method(task_id, seed=seed)
+        agent = PlanningLCS(task_id, seed=seed, anticipate=anticipate)
         for steps in (2000, 20_000):
             assert evaluate(agent.learn(steps), task_id).mean_steps <= 1.05 * optimum(task_id)
 
 
 @pytest.mark.parametrize(("bits", "steps"), [(11, 900), (20, 3000), (37, 8000), (70, 16_000)])
-def test_xcs_on_the_multiplexers(bits, steps):
-    assert returns(XCS, f"Multiplexer{bits}-v0", steps, seeds=1 + (bits < 70)).min() >= 0.99
+def test_the_planner_on_the_multiplexers(bits, steps):
+    assert returns(PlanningLCS, f"Multiplexer{bits}-v0", steps, seeds=1 + (bits < 70)).min() >= 0.99
 
 
 @pytest.mark.parametrize("change", REWARDS.values(), ids=REWARDS)
-def test_xcs_at_any_scale_of_reward(change):
+def test_the_planner_at_any_scale_of_reward(change):
     maze, questions = (
         TransformReward(gym.make(t), change) for t in ("Maze4-v0", "Multiplexer11-v0")
     )
-    assert path_lengths(XCS, maze, 1500, 1, judge="Maze4-v0") <= 1.05 * optimum("Maze4-v0")
-    assert returns(XCS, questions, 1500, 1, judge="Multiplexer11-v0") >= 0.99
+    assert path_lengths(PlanningLCS, maze, 1500, 1, judge="Maze4-v0") <= 1.05 * optimum("Maze4-v0")
+    assert returns(PlanningLCS, questions, 1500, 1, judge="Multiplexer11-v0") >= 0.99
 
 
 @pytest.mark.parametrize(("bits", "steps"), [(6, 10_000), (11, 30_000), (20, 100_000)])
@@ -120,9 +120,9 @@ def test_the_classic_presets_on_a_maze(method, task_id):
 
 
 @pytest.mark.parametrize("task_id", ["Woods100-v0", "Woods101-v0"])
-def test_xcs_with_memory_tells_look_alike_cells_apart(task_id):
+def test_the_planner_with_memory_tells_look_alike_cells_apart(task_id):
     env = gym.make(task_id, observe_body=False)
-    assert np.median(path_lengths(XCS, env, 20_000, memory=True)) <= 1.05 * optimum(task_id)
+    assert np.median(path_lengths(PlanningLCS, env, 20_000, memory=True)) <= 1.05 * optimum(task_id)
 
 
 @pytest.mark.parametrize("task_id", ["Woods100-v0", "Woods101-v0"])
@@ -142,13 +142,13 @@ def test_the_type_ii_brigade_beats_type_i(task_id):
         ("Taxi-v4", 20_000, 0.95, 7),
     ],
 )
-def test_xcs_on_toy_text(task_id, steps, gamma, least):
-    assert returns(XCS, task_id, steps, seeds=1, gamma=gamma) >= least
+def test_the_planner_on_toy_text(task_id, steps, gamma, least):
+    assert returns(PlanningLCS, task_id, steps, seeds=1, gamma=gamma) >= least
 
 
 @pytest.mark.parametrize("fall", [-100, -1e6])
 def test_a_huge_penalty_does_not_blur_small_ones(fall):
     env = TransformReward(gym.make("CliffWalking-v1"), lambda r: fall if r == -100 else r)
     for seed in range(8):
-        agent = XCS(env, gamma=0.99, seed=seed).learn(1500)
+        agent = PlanningLCS(env, gamma=0.99, seed=seed).learn(1500)
         assert evaluate(agent, env, 1).mean_return == -13

@@ -12,9 +12,11 @@ from lcs_agents import XCS, ZCS, BucketBrigadeLCS, ProportionalLCS
 from lcs_agents.engine import discovery, strength
 from lcs_agents.engine.bits import copy_words, pack, unpack
 from lcs_agents.engine.jit import entry_point
-from lcs_agents.engine.population import CARE, VALUE, copy_rule, first_draft, new_population
-from lcs_agents.methods import xcs_credit, xcs_online, zcs
-from lcs_agents.rules import Rule
+from lcs_agents.engine.population import CARE, VALUE, copy_rule, first_child, new_population
+from lcs_agents.methods import zcs
+from lcs_agents.methods.xcs import credit as xcs_credit
+from lcs_agents.methods.xcs import kernels as xcs_kernels
+from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, as_bits, matches, random_conditions, strengths
 
 DRAWS = 100_000
@@ -25,19 +27,19 @@ seeded = settings(derandomize=True, deadline=None, max_examples=40, database=Non
 
 
 def compiled(function):
-    return entry_point(function, "test", [zcs.act])
+    return entry_point(function, "test")
 
 
 @compiled
 def draw_in_xcs(state, members, deleted, parents):
     for index in range(len(deleted)):
         deleted[index] = xcs_credit.draw_for_deletion(state)
-        parents[index] = xcs_online.select_parent(state, members)
+        parents[index] = xcs_kernels.select_parent(state, members)
 
 
 @compiled
 def draw_in_zcs(population, rng, deleted, parents):
-    size, draft = population.totals[0].size, first_draft(population)
+    size, child = population.totals[0].size, first_child(population)
     for index in range(len(deleted)):
         parents[index] = strength.draw_by_strength(population, rng)
         strength.trim_weak(population, size - 1, rng)
@@ -45,16 +47,16 @@ def draw_in_zcs(population, rng, deleted, parents):
         while population.rules[slot].numerosity:
             slot += 1
         deleted[index] = slot
-        copy_rule(population, draft, slot)  # and put back, for the next draw
-        strength.add_rule(population, draft, population.rules[slot].strength)
+        copy_rule(population, child, slot)  # and put back, for the next draw
+        strength.add_rule(population, child, population.rules[slot].strength)
 
 
 @compiled
-def shape_drafts(population, operator, rate, span, situation, rng, patterns, actions):
-    draft = first_draft(population)
+def shape_children(population, operator, rate, span, situation, rng, patterns, actions):
+    child = first_child(population)
     for index in range(len(actions)):
-        copy_rule(population, draft, 0)
-        copy_rule(population, draft + 1, 1)
+        copy_rule(population, child, 0)
+        copy_rule(population, child + 1, 1)
         if operator == SWAP:
             discovery.swap_span(population, span[0], span[1])
         elif operator == ONE_POINT:
@@ -62,15 +64,15 @@ def shape_drafts(population, operator, rate, span, situation, rng, patterns, act
         elif operator == TWO_POINTS:
             discovery.cross_at_two_points(population, rng)
         elif operator == IN_NICHE:
-            discovery.mutate_in_niche(population, draft, situation, rate, rng)
+            discovery.mutate_in_niche(population, child, situation, rate, rng)
         elif operator == FREELY:
-            discovery.mutate_freely(population, draft, rate, rng)
+            discovery.mutate_freely(population, child, rate, rng)
         else:
-            discovery.draft_cover(population, situation, 0, rate, rng)
-        actions[index] = population.rules[draft].action
-        for child in range(2):
+            discovery.make_cover(population, situation, 0, rate, rng)
+        actions[index] = population.rules[child].action
+        for each in range(2):
             for plane in range(2):
-                copy_words(patterns[index, child, plane], population.patterns[draft + child, plane])
+                copy_words(patterns[index, each, plane], population.patterns[child + each, plane])
 
 
 def offspring(operator, mother, father=None, rate=0.0, span=(0, 0), situation=None, count=20_000):
@@ -81,7 +83,7 @@ def offspring(operator, mother, father=None, rate=0.0, span=(0, 0), situation=No
     patterns = np.zeros((count, *population.patterns[:2].shape), np.int64)
     situation, actions = pack(as_bits(situation or "0" * len(mother))), np.zeros(count, np.int64)
     rng = np.ones(1, np.uint64)
-    shape_drafts(population, operator, float(rate), span, situation, rng, patterns, actions)
+    shape_children(population, operator, float(rate), span, situation, rng, patterns, actions)
     bits = unpack(patterns, len(mother))
     return np.array(list("#0?1"))[bits[:, :, CARE] + 2 * bits[:, :, VALUE]], actions
 
@@ -109,9 +111,9 @@ def test_matching(bits, count, seed):
     env, rng = Tangle(seed, bits, actions=3, situations=4), np.random.default_rng(seed)
     conditions = random_conditions(rng, count, bits, specified=3) + env.names
     rules = [Rule(c, int(rng.integers(3)), 1 + rng.random()) for c in conditions]
-    engine = ZCS(env, rules=rules, discovery=False)._engine
+    engine = ZCS(env, rules=rules, discovery=False).engine
     memories = engine.blank_memories(len(env.views))
-    votes = engine.predict(np.array(env.views), memories, engine.state.rng, True)[1]
+    votes = engine.predict(np.array(env.views), memories)[1]
     for situation, vote in zip(env.names, votes, strict=True):
         matching = [rule for rule in rules if matches(rule.condition, situation)]
         sums = [sum(r.strength for r in matching if r.action == a) or -np.inf for a in range(3)]
@@ -125,7 +127,7 @@ def test_crossover_swaps_a_span(bits, data):
     start, stop = sorted([data.draw(cuts), data.draw(cuts)])
     one, other = random_conditions(np.random.default_rng(start), 2, bits, specified=bits)
     children = offspring(SWAP, one, other, span=(start, stop), count=1)[0][0]
-    assert ["".join(child) for child in children] == [
+    assert ["".join(each) for each in children] == [
         one[:start] + other[start:stop] + one[stop:],
         other[:start] + one[start:stop] + other[stop:],
     ]
@@ -177,7 +179,7 @@ def test_covering_matches_and_has_its_share_of_wildcards():
 def test_xcs_deletion_and_tournaments(steps):
     make = partial(XCS, "Multiplexer6-v0", preset="classic", population_size=150, seed=0)
     agent = make().learn(3000)
-    state = (agent if steps else make(rules=agent.rules))._engine.state
+    state = (agent if steps else make(rules=agent.rules)).engine.state
     rules = state.population.rules[: len(state.population.matches)]
     members, (deleted, parents) = np.flatnonzero(rules["numerosity"]), np.zeros((2, DRAWS), int)
     draw_in_xcs(state, members[:12], deleted, parents)
@@ -203,7 +205,7 @@ def test_roulettes_on_strength_and_its_inverse(steps):
     slow = {"learning_rate": 0.002, "tax": 0.002}  # or one weak rule would take every deletion
     agent = ZCS("Multiplexer6-v0", rules=rules, discovery=False, seed=0, **slow).learn(steps)
     weights, (deleted, parents) = np.array(strengths(agent)), np.zeros((2, DRAWS), int)
-    draw_in_zcs(agent._engine.state.population, agent._engine.state.rng, deleted, parents)
+    draw_in_zcs(agent.engine.state.population, agent.engine.state.rng, deleted, parents)
     assert_distributed(parents, weights)
     assert_distributed(deleted, 1 / weights)
 

@@ -1,15 +1,16 @@
 """Bad settings are refused by name, and a method that cannot learn says so."""
 
 import warnings
-from dataclasses import fields
+from dataclasses import fields, replace
 
+import gymnasium as gym
 import pytest
 
-from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, ProportionalLCS
+from lcs_agents import ACS2, XCS, ZCS, BucketBrigadeLCS, PlanningLCS, ProportionalLCS, load
 from methods.worlds import Corridor
 
 STRENGTH_METHODS = [ProportionalLCS, BucketBrigadeLCS, ZCS]
-METHODS = [*STRENGTH_METHODS, XCS, ACS2]
+METHODS = [*STRENGTH_METHODS, XCS, ACS2, PlanningLCS]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -35,9 +36,16 @@ def test_every_setting_refuses_nonsense(method, value):
         (ZCS, {"rules": ["#" * 16 + ":0 strength=-1"]}, "strength is -1"),
         (XCS, {"gama": 0.9}, "did you mean 'gamma'"),
         (XCS, {"learning_rate": 0}, "learning_rate is 0"),
-        (XCS, {"replay_size": 2**22}, "with 8 actions it can be at most"),
+        (PlanningLCS, {"replay_size": 2**22}, "with 8 actions it can be at most"),
         (XCS, {"rules": ["#" * 16 + ":0 fitness=0"]}, "fitness is 0"),
         (XCS, {"rules": ["#" * 16 + ":0 numerosity=9"], "population_size": 8}, "9 rules were"),
+        (XCS, {"replay": 0}, "it is one of PlanningLCS"),
+        (ACS2, {"planning": 64}, "it is one of PlanningLCS"),
+        (XCS, {"preset": "classic", "exploration": 0.3}, "no setting 'exploration'"),
+        (PlanningLCS, {"learning_rate": 0.9}, "no setting 'learning_rate'"),
+        (PlanningLCS, {"history": 2}, "history would do nothing without memory=True"),
+        (BucketBrigadeLCS, {"message_bits": 3}, "message_bits would do nothing"),
+        (ZCS, {"rules": ["#" * 16 + ":0"], "random_start": True}, "would do nothing"),
         (ACS2, {"memory": True}, "no setting 'memory'"),
     ],
 )
@@ -55,3 +63,85 @@ def test_only_a_strength_method_that_was_never_paid_warns(method, reward):
     warned = [w for w in caught if "only from positive rewards" in str(w.message)]
     assert len(warned) == (method in STRENGTH_METHODS and reward <= 0)
     assert all(warning.filename == __file__ for warning in warned)
+
+
+def other_values(setting, now):
+    """A few values far from the present one."""
+    if isinstance(now, bool):
+        return [not now]
+    if "other" in setting.metadata:
+        return [setting.metadata["other"]]
+    limits = setting.metadata["check"].keywords
+    near = [40, 2 * (now or 1), 0.5 if isinstance(now, float) else 1]
+    values = [limits["low"], *near, *([1.0] if isinstance(now, float) else [])]
+    return [v for v in values if limits["low"] <= v <= limits["high"] and v != now]
+
+
+def outcomes(method, chosen):
+    """The rules learned on each of a few tasks, as far as the caller asks for them."""
+    tasks = [("Maze4-v0", {"slip": 0.1, "noise": 0.02, "body": {"start": 156}}), ("Multiplexer6-v0", {"questions": 3})]
+    for task_id, options in tasks:
+        arguments = dict(chosen)
+        if not arguments.get("discovery", True):
+            bits = 17 if task_id == "Maze4-v0" else 7
+            starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
+            arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
+            arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")
+        steps = 500 if method is PlanningLCS else 12_000
+        yield method(gym.make(task_id, **options), seed=0, **arguments).learn(steps).rules
+
+
+def variants():
+    for method in METHODS:
+        switches = [s for s in fields(method.Settings) if isinstance(s.default, bool)]
+        choices = [{}, *({"preset": name} for name in method.Settings.PRESETS)]
+        for chosen in choices + [{s.name: not s.default} for s in switches]:
+            yield pytest.param(method, chosen, id=f"{method.__name__}-{'-'.join(chosen)}")
+
+
+@pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
+@pytest.mark.parametrize(("method", "chosen"), variants())
+def test_every_setting_changes_what_is_learned_or_is_refused(method, chosen):
+    usual, settings = list(outcomes(method, chosen)), method.Settings.of(None, {})
+    settings = replace(settings, **settings.PRESETS.get(chosen.get("preset"), chosen))
+    settings, inert = settings.sized(17, 8), []
+
+    def matters(name, value):
+        try:
+            changed = outcomes(method, chosen | {name: value})
+            return any(mine != theirs for mine, theirs in zip(changed, usual, strict=True))
+        except ValueError as refusal:
+            return "would do nothing" in str(refusal)
+
+    for setting in (s for s in fields(settings) if s.name not in chosen):
+        values = other_values(setting, getattr(settings, setting.name))
+        if not any(matters(setting.name, value) for value in values):
+            inert.append(setting.name)
+    assert not inert
+
+
+@pytest.mark.parametrize("method", [ZCS, XCS, ACS2, PlanningLCS])
+def test_an_assigned_setting_takes_effect_and_is_saved(method, tmp_path):
+    made, by_name, whole = (method("Wood1-v0", seed=0, gamma=g) for g in (0.3, 0.9, 0.9))
+    by_name.gamma = 0.3
+    whole.settings = replace(whole.settings, gamma=0.3)
+    assert made.learn(500).rules == by_name.learn(500).rules == whole.learn(500).rules
+    assert load(by_name.save(tmp_path / "agent")).gamma == 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("gamma", 2, "gamma is 2"),
+        ("population_size", 99, "fixed once"),
+        ("memory", True, "fixed once"),
+        ("replay", 5, "PlanningLCS"),
+        ("settings", {"gamma": 0.5}, "expected a XCSSettings"),
+        ("preset", "classic", "no setter"),
+    ],
+)
+def test_an_assignment_that_cannot_take_effect_raises(name, value, cause):
+    agent = XCS("Wood1-v0")
+    with pytest.raises((ValueError, AttributeError), match=cause):
+        setattr(agent, name, value)
+    assert agent.settings == XCS("Wood1-v0").settings

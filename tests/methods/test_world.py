@@ -3,8 +3,8 @@
 import gymnasium as gym
 import pytest
 
-from lcs_agents import XCS, BucketBrigadeLCS
-from lcs_agents.compiled_training import TaskRunner
+from lcs_agents import BucketBrigadeLCS, PlanningLCS
+from lcs_agents.training.compiled import TaskRunner
 
 
 @pytest.mark.parametrize(
@@ -20,12 +20,12 @@ from lcs_agents.compiled_training import TaskRunner
         ("Multiplexer264-v0", {"order": "wilson", "observe_body": False}),
     ],
 )
-@pytest.mark.parametrize("method", [XCS, BucketBrigadeLCS])
+@pytest.mark.parametrize("method", [PlanningLCS, BucketBrigadeLCS])
 def test_rules_and_task_end_up_the_same(method, task_id, options):
     envs = gym.make(task_id, **options), gym.Wrapper(gym.make(task_id, **options))
     compiled, general = (method(env, memory=True, seed=3).learn(300) for env in envs)
-    assert isinstance(compiled._runner, TaskRunner)
-    assert not isinstance(general._runner, TaskRunner)
+    assert isinstance(compiled.runner, TaskRunner)
+    assert not isinstance(general.runner, TaskRunner)
     assert compiled.rules == general.rules
     one, other = (env.unwrapped for env in envs)
     assert (one.energy, one.np_random.random()) == (other.energy, other.np_random.random())

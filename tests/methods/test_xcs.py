@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lcs_agents import XCS
-from lcs_agents.rules import Rule
+from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, matches, random_conditions, strengths
 
 BETA, ALPHA, GAMMA = 0.2, 0.1, 0.71

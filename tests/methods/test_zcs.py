@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lcs_agents import ZCS
-from lcs_agents.rules import Rule
+from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, matches, random_conditions, strengths
 
 BETA, GAMMA, TAU = 0.2, 0.71, 0.1

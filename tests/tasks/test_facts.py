@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import lcs_gym
 from lcs_gym import OutOfReachWarning
 
-MAZES = tomllib.loads(Path(lcs_gym.__file__).with_name("mazes.toml").read_text())
+MAZES = tomllib.loads(Path(lcs_gym.__file__).parent.joinpath("mazes", "maps.toml").read_text())
 
 
 def custom(layout, **options):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lcs_gym.layout import MAX_CELLS, read_layout
+from lcs_gym.mazes.layout import MAX_CELLS, read_layout
 
 CLEAN = ("OOOOO", "O..FO", "O.OOO", "OOOOO")
 TEXT = "\n".join(CLEAN)

@@ -1,7 +1,6 @@
 """Frames, the window, videos, the task list and the gallery."""
 
 import argparse
-import pickle
 import runpy
 import sys
 from pathlib import Path
@@ -76,15 +75,8 @@ def test_the_window_shows_each_step(monkeypatch):
     pygame = sys.modules["pygame"]
     screen = pygame.surfarray.array3d(pygame.display.get_surface())
     assert np.array_equal(screen.swapaxes(0, 1), drawn.render())
-    assert pickle.loads(pickle.dumps(shown)).unwrapped.cell == shown.unwrapped.cell
     shown.close()
     assert not pygame.display.get_init()
-
-
-def test_a_window_without_pygame_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pygame", None)
-    with pytest.raises(gym.error.DependencyNotInstalled, match="window extra"):
-        gym.make("Wood1-v0", render_mode="human").reset()
 
 
 def test_record_video(tmp_path):

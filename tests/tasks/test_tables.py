@@ -4,8 +4,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from lcs_agents.training.compiled import TABLE_ENVS
 from lcs_gym import TASKS
-from lcs_gym.tables import TABLE_ENVS, GridTables
+from lcs_gym.tables import GridTables
 
 
 def with_body(t, bits, energy):

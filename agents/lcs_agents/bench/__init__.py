@@ -3,8 +3,8 @@
 Import from the modules, so that only what is used gets loaded:
 
     defaults, tasks, agents, baselines    what is compared
-    evaluation, run, sweep                training and scoring
+    run, sweep                            training and scoring
     experiment, store                     what goes in and what is kept
     statistics, unbounded, results        judging
-    tables, figures, findings, report     presenting
+    report                                all that is drawn or printed
 """

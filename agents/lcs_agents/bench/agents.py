@@ -12,7 +12,8 @@ import gymnasium as gym
 import numpy as np
 
 from lcs_agents.bench.defaults import AGENTS, TUNED
-from lcs_agents.bench.inputs import advice, attach_files, files_restored
+from lcs_agents.bench.inputs import attach_files, files_restored
+from lcs_gym.checks import advice
 
 
 @dataclass(frozen=True)

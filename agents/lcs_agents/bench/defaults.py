@@ -8,6 +8,7 @@ CLASSIFIER_SYSTEMS = {
     "zcs": "lcs_agents:ZCS",
     "xcs": "lcs_agents:XCS",
     "acs2": "lcs_agents:ACS2",
+    "planning": "lcs_agents:PlanningLCS",
 }
 AGENTS = CLASSIFIER_SYSTEMS | {
     "dqn": "stable_baselines3:DQN",
@@ -18,7 +19,16 @@ AGENTS = CLASSIFIER_SYSTEMS | {
 }
 
 TASKS = ("Wood1-v0", "Tolman1-v0", "Multiplexer6-v0")
-COMPARED = ("proportional", "bucket-brigade", "xcs", "dqn", "ppo", "q-learning", "random")
+COMPARED = (
+    "proportional",
+    "bucket-brigade",
+    "xcs",
+    "planning",
+    "dqn",
+    "ppo",
+    "q-learning",
+    "random",
+)
 SEEDS = 5
 STEPS = 20_000
 

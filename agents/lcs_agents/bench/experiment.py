@@ -11,8 +11,8 @@ from typing import Any
 
 from lcs_agents.bench import defaults
 from lcs_agents.bench.agents import Agent
-from lcs_agents.bench.inputs import advice
 from lcs_agents.bench.tasks import Task
+from lcs_gym.checks import advice
 
 MAX_SEEDS = 1000  # so that counted seeds stay below those that tuned the agents
 MAX_SEED = 2**24  # times the envs of a run, it must fit NumPy's global generator

@@ -1,10 +1,9 @@
 """What options and settings may hold, so that a run can be keyed, stored and sent to a worker."""
 
 import dataclasses
-import difflib
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -67,11 +66,3 @@ def _describe(value: Any) -> Any:
         f"{value!r} cannot be recorded as an option or setting; "
         "use numbers, text, lists, tables, classes or a Path"
     )
-
-
-def advice(word: str, known: Iterable[str]) -> str:
-    """What to say after naming an unknown `word`."""
-    names = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    guess = f"did you mean {names[close[0]]!r}? " if close else ""
-    return f"{guess}Choose from: {', '.join(names.values())}"

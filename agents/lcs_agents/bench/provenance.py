@@ -13,10 +13,11 @@ from pathlib import Path
 import joblib
 
 import lcs_gym
+from lcs_agents.engine.fingerprint import fingerprint
 
 PACKAGES = ("lcs-gym", "gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
 AGENTS_FOLDER = Path(__file__).parents[1]
-RUNNING_MODULES = ("agents", "baselines", "evaluation", "run", "tabular", "tasks")
+RUNNING_MODULES = ("agents", "baselines", "run", "tabular", "tasks")
 
 
 @cache
@@ -30,7 +31,7 @@ def code_digests() -> dict[str, str]:
     """Digests of this project's code, which changes in a checkout while its version does not."""
     tasks = Path(lcs_gym.__file__).parent
     ours = [path.relative_to(AGENTS_FOLDER) for path in AGENTS_FOLDER.rglob("*.py")]
-    shared = [path for path in ours if path.parts[0].startswith("encoding")]
+    shared = [path for path in ours if path.parts[0] == "encoding" or len(path.parts) == 1]
     shared += [Path("bench", f"{name}.py") for name in RUNNING_MODULES]
     learners = [path for path in ours if path.parts[0] not in ("bench", "cli")]
     return {
@@ -41,10 +42,12 @@ def code_digests() -> dict[str, str]:
 
 
 def source_digest(cls: type) -> str:
-    """A digest of the files that define a class and its bases, outside the standard library."""
+    """A digest of the files that define a class and its bases, outside the standard library,
+    and of its kernels, wherever they are defined."""
     bases = [c for c in cls.__mro__ if c.__module__.split(".")[0] not in sys.stdlib_module_names]
     files = {getattr(inspect.getmodule(base), "__file__", None) for base in bases}
-    return _digest(Path(file) for file in files if file)
+    kernels = fingerprint(cls.METHOD) if hasattr(cls, "METHOD") else ""
+    return _digest(Path(file) for file in files if file) + kernels
 
 
 def _digest(files: Iterable[Path]) -> str:

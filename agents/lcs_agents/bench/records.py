@@ -13,7 +13,7 @@ from lcs_agents.bench.inputs import plain
 from lcs_agents.bench.run import Trained
 from lcs_agents.bench.store import Record
 from lcs_agents.bench.tasks import Task
-from lcs_gym.maze import MazeEnv
+from lcs_gym.mazes.maze import MazeEnv
 
 KEPT_EPISODES = 256
 TOP_RULES = 8

@@ -10,8 +10,8 @@ from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from lcs_agents.bench.agents import Agent, is_sb3
-from lcs_agents.bench.evaluation import Evaluation
 from lcs_agents.bench.tasks import Task
+from lcs_agents.evaluation import Evaluation
 
 # About twelve to a factor of ten, all multiples of 8, which PPO's eight envs can reach exactly.
 LADDER = (24, 32, 40, 48, 64, 80, 96, 120, 144, 176, 216, 264, 320, 400, 480, 576, 696, 832)

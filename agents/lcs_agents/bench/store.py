@@ -1,7 +1,6 @@
 """A results folder: `manifest.json`, and a JSON file in `runs/` for each finished run."""
 
 import json
-import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+
+from lcs_agents.storage.atomic import write_text
 
 VERSION = 1
 OUTPUTS = ("runs", "results.csv", "report.html", "curves.png", "figures", "tables")
@@ -119,12 +120,5 @@ def _read(path: Path, kind: str) -> Record:
 
 
 def _write(path: Path, kind: str, record: Record) -> None:
-    """A kill leaves the old file or the new one, never a part."""
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8") as file:
-        indent = 1 if kind == "lcs-gym manifest" else None
-        json.dump({"format": kind, "version": VERSION} | record, file, indent=indent)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    indent = 1 if kind == "lcs-gym manifest" else None
+    write_text(path, json.dumps({"format": kind, "version": VERSION} | record, indent=indent))

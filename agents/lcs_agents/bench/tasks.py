@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import lcs_gym.task
-from lcs_agents.bench.evaluation import Evaluator, ends_at_food, step_limit
 from lcs_agents.bench.inputs import attach_files, files_restored
 from lcs_agents.bench.tabular import RandomPolicy
+from lcs_agents.evaluation import Evaluator, ends_at_food, step_limit
 
 MARGIN = 0.05
 RIGHT_SHARE = 0.99

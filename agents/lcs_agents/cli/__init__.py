@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             if hasattr(module, "add_parser"):
                 module.add_parser(subparsers)
     args = parser.parse_args(argv)
+    sys.path.append(os.getcwd())  # users' own agents and envs may lie in the current folder
     try:
         return int(args.run(args))
     except BrokenPipeError:

@@ -53,9 +53,8 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.jobs < 1 and args.jobs != -1:
         raise ValueError(f"--jobs is {args.jobs}; give a number above 0, or -1 for all cores")
-    # Users' own agents and envs lie beside the experiment or in the current folder.
-    folders = [Path.cwd()] if args.file is None else [args.file.resolve().parent, Path.cwd()]
-    sys.path.extend(map(str, folders))
+    if args.file is not None:  # users' own agents and envs may lie beside the experiment
+        sys.path.insert(len(sys.path) - 1, str(args.file.resolve().parent))
     # joblib takes a worker that has loaded torch for one that leaks, and replaces it.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     experiment = _experiment(args)
@@ -107,7 +106,7 @@ def _progress_bar() -> Iterator[Callable[["Progress"], None]]:
     import rich.progress as bars
     from rich.console import Console
 
-    from lcs_agents.bench.formats import one_line
+    from lcs_agents.bench.report.formats import one_line
 
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = (bars.BarColumn(), bars.MofNCompleteColumn(), "runs", bars.TimeElapsedColumn())

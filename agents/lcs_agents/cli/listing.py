@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from lcs_gym import TASKS
-from lcs_gym.maze import MazeEnv
-from lcs_gym.multiplexer import MultiplexerEnv
+from lcs_gym.mazes.maze import MazeEnv
+from lcs_gym.questions.multiplexer import MultiplexerEnv
 
 _LEGEND = """\
 optimum: mean steps to a meal for an agent that has memory but is not told its start,

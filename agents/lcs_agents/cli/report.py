@@ -28,10 +28,9 @@ def present(results: "Results") -> int:
     """Write the outputs and print the tables. The status is 1 if a run failed."""
     from rich.console import Console
 
-    from lcs_agents.bench import tables
-    from lcs_agents.bench.findings import findings
-    from lcs_agents.bench.formats import one_line
-    from lcs_agents.bench.report import write_report
+    from lcs_agents.bench.report import tables, write_report
+    from lcs_agents.bench.report.findings import findings
+    from lcs_agents.bench.report.formats import one_line
 
     console = Console(markup=False, highlight=False, emoji=False)
     if results.curves or not results.failures:

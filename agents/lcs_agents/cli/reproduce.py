@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     from rich.console import Console
 
-    from lcs_agents.bench.figures import styled
+    from lcs_agents.bench.report.plots import styled
     from lcs_agents.studies.lab import Lab
     from lcs_gym.checks import whole_number
 
@@ -75,7 +75,7 @@ def _listing(indent: str = "") -> str:
 
 
 def _chosen(wanted: list[str]) -> list[str]:
-    from lcs_agents.bench.inputs import advice
+    from lcs_gym.checks import advice
 
     names = []
     for given in wanted:

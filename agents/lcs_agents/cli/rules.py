@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lcs_agents.agent import load
-from lcs_agents.checkpoint import replacing
-from lcs_agents.cli._agents import add_env_option, make_env
+from lcs_agents.cli.shared import add_env_option, add_saved_agent, load_agent, make_env
 from lcs_agents.policy_plot import plot_policy
-from lcs_agents.rules import RuleSet
+from lcs_agents.rules.rule import RuleSet
+from lcs_agents.storage.atomic import replacing, write_text
 
 _FORMATS: dict[str, Any] = {".txt": str, ".csv": RuleSet.to_csv, ".json": RuleSet.to_json}
 
@@ -18,7 +17,7 @@ def add_parser(subparsers: Any) -> None:
     summary = "show or export a saved agent's rules"
     parser = subparsers.add_parser("rules", help=summary, description=summary)
     add = parser.add_argument
-    add("file", type=Path, help="a saved agent")
+    add_saved_agent(parser)
     add("--compact", action="store_true", help="the few rules that act the same")
     add("--top", type=int, metavar="N", help="only the N rules that count most")
     add("--out", type=Path, metavar="FILE", help=f"export to a file: {', '.join(_FORMATS)}")
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     for path in filter(None, (args.out, args.plot)):
         if path.exists() and not args.force:
             raise ValueError(f"{path} exists; choose another name, or add --force to replace it")
-    agent = load(args.file)
+    agent = load_agent(args)
     if args.env or args.env_option or args.plot:
         agent.set_env(make_env(args, agent))
     if args.compact:
@@ -51,8 +50,7 @@ def run(args: argparse.Namespace) -> int:
             figure.savefig(file, format=args.plot.suffix[1:] or "png", bbox_inches="tight", dpi=150)
         print(f"Wrote {args.plot}")
     if args.out:
-        with replacing(args.out) as file:
-            file.write(_FORMATS[args.out.suffix.lower()](rules).encode())
+        write_text(args.out, _FORMATS[args.out.suffix.lower()](rules))
         print(f"Wrote {len(rules)} rules to {args.out}")
     if not (args.out or args.plot):
         print(rules)

@@ -3,17 +3,14 @@
 import argparse
 import math
 import os
-import pkgutil
 import sys
 from pathlib import Path
 from typing import Any
 
-from lcs_agents.bench.defaults import AGENTS
-from lcs_agents.bench.evaluation import evaluate
-from lcs_agents.checkpoint import with_suffix
-from lcs_agents.cli._agents import add_env_option, assignment, make_env
-
-_METHODS = [name for name, path in AGENTS.items() if path.startswith("lcs_agents:")]
+from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
+from lcs_agents.cli.shared import add_env_option, agent_class, assignment, make_env
+from lcs_agents.evaluation import evaluate
+from lcs_agents.storage.archive import with_suffix
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,7 +18,12 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("train", help=summary, description=summary)
     add = parser.add_argument
     add("env", metavar="ENV", help="a Gymnasium id, such as Wood1-v0 or CartPole-v1")
-    add("--agent", choices=_METHODS, default="xcs", help="(default: xcs)")
+    add(
+        "--agent",
+        default="planning",
+        metavar="NAME",
+        help=f"one of {', '.join(CLASSIFIER_SYSTEMS)}, or module:Class (default: planning)",
+    )
     add("--steps", type=int, default=50_000, metavar="N", help="(default: 50000)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add("--preset", metavar="NAME", help="published settings: literal, goldberg or classic")
@@ -43,9 +45,9 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     env = make_env(args)
     named = {"seed": args.seed, "preset": args.preset, "rules": args.rules}
-    agent = pkgutil.resolve_name(AGENTS[args.agent])(env, **named | dict(args.set))
+    agent = agent_class(args.agent)(env, **named | dict(args.set))
     name = env.spec.id.replace("/", "-") if env.spec else "env"
-    out = with_suffix(args.out or f"{args.agent}-{name}.zip")
+    out = with_suffix(args.out or f"{args.agent.rpartition(':')[2]}-{name}.zip")
     if out.is_dir() or (out.exists() and not args.force):
         raise ValueError(f"{out} exists; choose another --out, or add --force to replace it")
     folder = next(parent for parent in out.absolute().parents if parent.exists())

@@ -3,16 +3,16 @@
 import argparse
 import sys
 import time
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from lcs_agents.agent import Agent, load
-from lcs_agents.checkpoint import replacing
-from lcs_agents.cli._agents import add_env_option, make_env
+from lcs_agents.cli.shared import add_env_option, add_saved_agent, load_agent, make_env
+from lcs_agents.evaluation import play
+from lcs_agents.storage.atomic import replacing
 from lcs_gym import checks
 
 LONGEST_EPISODE = 1000
@@ -24,7 +24,7 @@ def add_parser(subparsers: Any) -> None:
     summary = "watch a saved agent act, in the terminal or as a GIF"
     parser = subparsers.add_parser("watch", help=summary, description=summary)
     add = parser.add_argument
-    add("file", type=Path, help="a saved agent")
+    add_saved_agent(parser)
     add("--episodes", type=int, default=3, metavar="N", help="(default: 3)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add("--fps", type=float, metavar="N", help="steps a second (default: the env's)")
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     checks.whole_number("--seed", args.seed, 0)
     if args.gif and args.gif.exists() and not args.force:
         raise ValueError(f"{args.gif} exists; choose another name, or add --force to replace it")
-    agent = load(args.file)
+    agent = load_agent(args)
     env, mode = make_env(args, agent), "rgb_array" if args.gif else "ansi"
     if mode in env.metadata.get("render_modes", ()):
         env = make_env(args, agent, render_mode=mode)
@@ -49,45 +49,56 @@ def run(args: argparse.Namespace) -> int:
     agent.set_env(env)
     fps = env.metadata.get("render_fps") or 4 if args.fps is None else args.fps
     checks.number("--fps", fps, 0.1, 1000)
-    moments = _play(agent, env, args.episodes, args.seed, narrate=not args.gif)
-    if args.gif:
-        _write_gif(args.gif, (env.render() for _ in moments), fps)
-        return 0
+    frames: list[Any] = []
     live = sys.stdout.isatty()
-    for caption in moments:
-        picture = env.render() if env.render_mode else ""
-        print(f"{_CLEAR_SCREEN * live}{picture}{caption}\n", flush=True)
-        time.sleep(live / fps)
+
+    def show(caption: str) -> None:
+        if not args.gif:
+            picture = env.render() if env.render_mode else ""
+            print(f"{_CLEAR_SCREEN * live}{picture}{caption}\n", flush=True)
+            time.sleep(live / fps)
+        elif len(frames) < MOST_FRAMES:
+            frames.append(_picture(env))
+
+    _narrate(agent, env, args.episodes, args.seed, show)
+    if args.gif:
+        _write_gif(args.gif, frames, fps)
     return 0
 
 
-def _play(agent: Agent, env: gym.Env, episodes: int, seed: int, narrate: bool) -> Iterator[str]:
-    """A caption for each state that the env passes through, while it is in that state."""
-    for episode in range(1, episodes + 1):
-        obs, _ = env.reset(seed=seed if episode == 1 else None)
-        state, total, steps, ended = None, 0.0, 0, False
-        while not ended and steps < LONGEST_EPISODE:
-            steps += 1
-            yield f"episode {episode}, step {steps}. {_why(agent, obs, state) if narrate else ''}"
-            action, state = agent.predict(obs, state)
-            obs, reward, terminated, truncated, _ = env.step(action)
-            total, ended = total + float(reward), terminated or truncated
-        yield f"episode {episode} is over. Steps {steps}, return {total:.4g}"
+def _narrate(
+    agent: Any, env: gym.Env, episodes: int, seed: int, show: Callable[[str], None]
+) -> None:
+    """Show a caption for each state that the env passes through, while it is in that state."""
+
+    def predict(obs: Any, state: Any, **_: Any) -> Any:
+        show(f"episode {number}, step {next(steps)}. {_why(agent, obs, state)}")
+        return agent.predict(obs, state)
+
+    for number in range(1, episodes + 1):
+        steps = count(1)
+        (episode,) = play(predict, env, [{"seed": seed if number == 1 else None}], LONGEST_EPISODE)
+        show(f"episode {number} is over. Steps {episode.steps}, return {episode.total_reward:.4g}")
 
 
-def _why(agent: Agent, obs: Any, state: Any) -> str:
+def _why(agent: Any, obs: Any, state: Any) -> str:
     explanation = agent.explain(obs, state)
     rules = explanation.rules
     return rules.describe(rules[0]) if explanation.votes else explanation.reason
 
 
-def _write_gif(path: Path, frames: Iterator[Any], fps: float) -> None:
+def _picture(env: gym.Env) -> Any:
     from PIL import Image
 
     try:
-        first, *others = (Image.fromarray(f).quantize() for f in islice(frames, MOST_FRAMES))
+        frame: Any = env.render()
     except gym.error.DependencyNotInstalled as error:
         raise ValueError(f"this env cannot draw: {error}") from None
+    return Image.fromarray(frame).quantize()
+
+
+def _write_gif(path: Path, frames: list[Any], fps: float) -> None:
+    first, *others = frames
     with replacing(path) as file:
         duration = max(20, round(1000 / fps))  # viewers slow down anything faster
         first.save(file, "GIF", save_all=True, append_images=others, duration=duration, loop=0)

@@ -9,10 +9,10 @@ import numpy as np
 
 from lcs_agents.encoding.channels import MAX_BITS, Channel, Part, ranges
 from lcs_agents.encoding.encoder import Encoding
+from lcs_agents.encoding.features import Ranges, Symbols
 from lcs_agents.encoding.spaces import entry_names, read_space
 from lcs_agents.encoding.wrappers import read_env
 from lcs_agents.envs import space_of
-from lcs_agents.features import Ranges, Symbols
 from lcs_gym.spaces import BitBox
 
 __all__ = ["MAX_BITS", "Encoding", "as_encoding", "encoding_for", "moved_encoding"]
@@ -135,6 +135,8 @@ def _renamed(channel: Channel, names: list[str]) -> Channel:
         return ranges(names[first], first, feature.thresholds, channel.span)
     if isinstance(feature, Symbols):
         bits = tuple(bit._replace(name=names[bit.entry]) for bit in channel.bits)
-        return Channel(Symbols(names[first]) if len(bits) == 1 else feature, bits, channel.span)
+        return replace(
+            channel, feature=Symbols(names[first]) if len(bits) == 1 else feature, bits=bits
+        )
     bits = tuple(bit._replace(name=f"{names[first]} bit {bit.value:.0f}") for bit in channel.bits)
     return Channel(replace(feature, name=names[first]), bits, channel.span)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from lcs_agents.features import (
+from lcs_agents.encoding.features import (
     Category,
     Feature,
     Ranges,
@@ -35,6 +35,7 @@ class Channel:
     feature: Feature
     bits: tuple[Bit, ...]
     span: tuple[int, int] | None = None
+    vital: bool = False
 
     def moved(self, entries: Sequence[int]) -> "Channel":
         """The same channel once entry `i` has moved to `entries[i]`."""
@@ -56,7 +57,12 @@ class Part:
 
     def to_json(self) -> dict[str, Any]:
         channels = [
-            {"feature": feature_to_json(c.feature), "bits": list(map(list, c.bits)), "span": c.span}
+            {
+                "feature": feature_to_json(c.feature),
+                "bits": list(map(list, c.bits)),
+                "span": c.span,
+                "vital": c.vital,
+            }
             for c in self.channels
         ]
         return {"path": list(self.path), "shape": list(self.shape), "channels": channels}
@@ -70,6 +76,7 @@ class Part:
                     Bit(str(n), operator.index(e), t, float(v)) for n, e, t, v in channel["bits"]
                 ),
                 channel["span"] and (int(channel["span"][0]), int(channel["span"][1])),
+                channel["vital"] is True,
             )
             for channel in data["channels"]
         )

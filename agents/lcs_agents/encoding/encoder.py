@@ -17,6 +17,7 @@ class Encoding:
     Attributes:
         bit_names: a name for each position of a condition.
         features: the groups of bits, in order, which put conditions into words.
+        vital: the position of the bit that the task declares as vital, or -1.
         reads_task_bits: whether the bits are just the leading entries of one of our tasks.
         options: the arguments that `encoding_for` was given, by which it reads another env alike.
     """
@@ -34,6 +35,8 @@ class Encoding:
         self.features = tuple(channel.feature for channel in channels)
         self.bit_names = tuple(bit.name for channel in channels for bit in channel.bits)
         self.n_bits = len(self.bit_names)
+        marks = [channel.vital for channel in channels for _ in channel.bits]
+        self.vital = marks.index(True) if any(marks) else -1
         if not 0 < self.n_bits <= MAX_BITS:
             raise ValueError(
                 f"the observation needs {self.n_bits} bits, and a rule has 1 to {MAX_BITS}. Use "
@@ -176,4 +179,4 @@ def _fill(values: np.ndarray, tests: np.ndarray, spans: np.ndarray, bits: np.nda
     return -1
 
 
-_encode = entry_point(_fill, "encoding", calls=())
+_encode = entry_point(_fill, "encoding")

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lcs_agents.encoding.channels import MAX_BITS, Bit, Channel, Part, ranges
+from lcs_agents.encoding.features import Symbols
 from lcs_agents.encoding.spaces import Reading, box_entry, entry_names, real_thresholds
-from lcs_agents.features import Symbols
 
 _PROBES = 256
 # Unrelated entries correlate by about 1 / sqrt(_PROBES).
@@ -83,7 +83,7 @@ def _traced(channel: Channel, found: dict[int, tuple[int, float, bool]]) -> list
             entry, cut, inverted = found[bit.entry]
             bits.append(Bit(bit.name, entry, ">" if (bit.test == ">") != inverted else "<=", cut))
     if len(bits) == len(channel.bits):
-        return [Channel(channel.feature, tuple(bits))]
+        return [Channel(channel.feature, tuple(bits), None, channel.vital)]
     return [Channel(Symbols(bit.name), (bit,)) for bit in bits]
 
 

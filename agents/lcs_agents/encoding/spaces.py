@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lcs_agents.encoding.channels import MAX_BITS, Bit, Channel, Part, category, flag, ranges
-from lcs_agents.features import Symbols
-from lcs_gym.grid import DIRECTIONS
+from lcs_agents.encoding.features import Symbols
+from lcs_gym.mazes.grid import DIRECTIONS
 from lcs_gym.spaces import BitBox
 
 Path = tuple[str | int, ...]
@@ -95,13 +95,14 @@ def _task_channels(space: BitBox) -> list[Channel]:
     channels = []
     for feature in space.features:
         name, phrase = feature["name"], Symbols.phrase
-        if name == "vital":
+        vital = feature["bits"] == [space.vital]
+        if vital:
             phrase = "{value}"
         elif name in DIRECTIONS:
             phrase = "{value} to the {name}"
         symbols = Symbols(name, len(feature["bits"]), dict(feature["codes"]), phrase)
         bits = tuple(Bit(space.bit_names[entry], entry, ">", 0.0) for entry in feature["bits"])
-        channels.append(Channel(symbols, bits, (0, 1)))
+        channels.append(Channel(symbols, bits, (0, 1), vital))
     return channels
 
 

@@ -16,10 +16,10 @@ from gymnasium import spaces, wrappers
 from gymnasium.vector import VectorObservationWrapper
 
 from lcs_agents.encoding.channels import Channel, Part, ranges
+from lcs_agents.encoding.features import Symbols, qualified
 from lcs_agents.encoding.probing import read_through
 from lcs_agents.encoding.spaces import Reading, leaves, read_space, real_thresholds
 from lcs_agents.envs import is_sb3, layers, space_of
-from lcs_agents.features import Symbols, qualified
 
 
 def read_env(env: Any, bins: int) -> list[Part]:
@@ -133,7 +133,7 @@ def _normalised(reading: Reading) -> Reading:
         low, high = reading.levels[:, [bit.entry for bit in channel.bits]]
         if isinstance(channel.feature, Symbols) and (low <= 0).all() and (high > 0).all():
             bits = tuple(bit._replace(value=0.0) for bit in channel.bits)
-            channels.append(Channel(channel.feature, bits))
+            channels.append(replace(channel, bits=bits, span=None))
             continue
         names = {bit.entry: bit.name for bit in channel.bits}
         for entry, name in names.items():

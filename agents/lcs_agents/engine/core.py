@@ -1,5 +1,6 @@
 """The engine as Python sees it."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,10 @@ from numpy.typing import NDArray
 
 from lcs_agents.engine import snapshot
 from lcs_agents.engine.bits import Words, words_for
-from lcs_agents.engine.chance import Rng, new_rng
-from lcs_agents.engine.experience import Experience
-from lcs_agents.engine.jit import compile_notice
+from lcs_agents.engine.jit import compile_notice, jit_enabled
 from lcs_agents.engine.loop import Bits, EntryPoints, entry_points
 from lcs_agents.engine.population import new_population
+from lcs_agents.engine.rng import Rng, new_rng
 from lcs_agents.engine.state import Method, State
 from lcs_agents.engine.streams import Layout, new_streams
 from lcs_agents.engine.world import World
@@ -32,24 +32,45 @@ class Engine:
         layout: Layout,
         settings: Mapping[str, bool | int | float],
         generator: np.random.Generator,
-        experience: Experience | None = None,
-        trace: int = 0,
+        extra: Any = None,
+        waiting: int = 0,
     ) -> None:
-        """`trace` is how many rules may wait for credit, if that can exceed the population."""
+        """`waiting` is how many rules may wait for credit, if that can exceed the population."""
         self.method, self.layout = method, layout
         size = int(settings["population_size"])
-        population = new_population(size, layout.length, layout.choices, method.rule, method.planes)
+        population = new_population(
+            size, layout.length, layout.choices, method.rule, method.planes, method.totals
+        )
         dtype = np.dtype([(k, _KINDS[type(v)]) for k, v in settings.items()], align=True)
-        self._members = trace or len(population.rules)
+        self._members = waiting or len(population.rules)
         self.state = State(
             population=population,
-            streams=new_streams(2, layout, self._members),
+            streams=new_streams(2, layout, self._members, method.stream),
             layout=layout,
-            settings=np.array([tuple(settings.values())], dtype),  # type: ignore[arg-type]
+            settings=np.zeros(1, dtype),  # type: ignore[arg-type]
             rng=new_rng(generator),
             votes=np.zeros((2, layout.choices)),
-            experience=experience,
+            extra=extra,
         )
+        self.set_settings(settings)
+
+    def set_settings(self, settings: Mapping[str, bool | int | float]) -> None:
+        self.state.settings[0] = tuple(settings.values())
+
+    def with_rules(self, records: np.ndarray, patterns: Bits) -> "Engine":
+        """A copy that has these rules, for trying out what they would choose."""
+        twin, method, layout = copy.copy(self), self.method, self.layout
+        population = new_population(
+            int(records["numerosity"].sum()),
+            *(layout.length, layout.choices, method.rule, method.planes, method.totals),
+        )
+        twin.state = self.state._replace(population=population)
+        twin.write_rules(records, patterns)
+        return twin
+
+    @property
+    def rule_count(self) -> int:
+        return int(np.bitwise_count(self.state.population.slices[-1].view("u8")).sum())
 
     @property
     def kernels(self) -> EntryPoints:
@@ -61,7 +82,8 @@ class Engine:
 
     def open_streams(self, count: int) -> None:
         """Drop the episodes in progress, and make room for `count` at a time."""
-        self.state = self.state._replace(streams=new_streams(count + 1, self.layout, self._members))
+        streams = new_streams(count + 1, self.layout, self._members, self.method.stream)
+        self.state = self.state._replace(streams=streams)
 
     def prepare_steps(self) -> tuple[Any, Any]:
         """`kernels.choose` and `kernels.observe`, for this state and contiguous uint8 bits only.
@@ -84,11 +106,12 @@ class Engine:
         return np.zeros((count, words_for(self.layout.length) + 1), np.int64)
 
     def predict(
-        self, bits: Bits, memories: Words, rng: Rng, deterministic: bool
+        self, bits: Bits, memories: Words, rng: Rng | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """For each row of bits, the choice and the vote for every choice (-inf if no rule votes).
 
-        `memories` is moved on in place, so it then holds the situations that were matched.
+        `memories` is moved on in place, so it then holds the situations that were matched. With
+        `rng`, the choice is the method's own random one.
         """
         rows = len(bits)
         if bits.shape != (rows, self.layout.perception) or memories.shape != (
@@ -97,15 +120,17 @@ class Engine:
         ):
             raise ValueError(f"bits {bits.shape} and memories {memories.shape} do not fit")
         votes = np.empty((rows, self.layout.choices))
-        arguments = np.require(bits, np.uint8, ["C", "W"]), memories, votes, rng, deterministic
+        chance = (self.state.rng, True) if rng is None else (rng, False)
+        arguments = np.require(bits, np.uint8, ["C", "W"]), memories, votes, *chance
         if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
             self._compiled(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)
         return memories[:, -1] - 1, votes
 
-    def read_rules(self) -> tuple[np.ndarray, Bits]:
-        """The rules' records and their patterns (rule, plane, position), oldest first."""
-        return snapshot.read_rules(self.state.population)
+    def read_rules(self, only_matched: bool = False) -> tuple[np.ndarray, Bits]:
+        """The records and patterns (rule, plane, position), oldest first, of all the rules or of
+        those that matched the last row given to `predict`."""
+        return snapshot.read_rules(self.state.population, only_matched)
 
     def write_rules(self, records: np.ndarray, patterns: Bits) -> None:
         """Fill an empty population with what `read_rules` would return."""
@@ -125,5 +150,8 @@ class Engine:
         return typeof(self.state)
 
     def _compiled(self, entry_point: Any, *arguments: Any) -> Any:
-        with event.install_listener("numba:compile", compile_notice(self.method.name)):
+        with (
+            event.install_listener("numba:compile", compile_notice(self.method.name)),
+            jit_enabled(),
+        ):
             return entry_point.compile((self._state_type, *map(typeof, arguments)))

@@ -1,9 +1,9 @@
-"""Shaping new conditions: covering, crossover and mutation, all done on drafts."""
+"""Shaping new conditions: covering, crossover and mutation, all done in the spare rows."""
 
 from lcs_agents.engine.bits import Words, get_bit, put_bit
-from lcs_agents.engine.chance import Rng, below, failures_before_success, uniform
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.population import CARE, VALUE, Population, first_draft
+from lcs_agents.engine.population import CARE, VALUE, Population, first_child
+from lcs_agents.engine.rng import Rng, below, failures_before_success, uniform
 
 
 @kernel
@@ -19,33 +19,33 @@ def unspecify(pattern: Words, position: int) -> None:
 
 
 @kernel
-def draft_cover(
+def make_cover(
     population: Population, situation: Words, action: int, wildcard_probability: float, rng: Rng
 ) -> int:
-    """Draft a rule that matches the situation. Its figures are left to the method."""
-    draft = first_draft(population)
-    pattern = population.patterns[draft]
+    """Make a child that matches the situation. Its figures are left to the method."""
+    child = first_child(population)
+    pattern = population.patterns[child]
     for plane in range(len(pattern)):
         for word in range(pattern.shape[1]):
             pattern[plane, word] = 0
     for position in range(population.length):
         if uniform(rng) >= wildcard_probability:
             specify(pattern, position, situation)
-    population.rules[draft].action = action
-    return draft
+    population.rules[child].action = action
+    return child
 
 
 @kernel
 def swap_span(population: Population, start: int, stop: int) -> None:
-    """Exchange positions [start, stop) between the two drafts."""
-    patterns, draft = population.patterns, first_draft(population)
+    """Exchange positions [start, stop) between the two children."""
+    patterns, child = population.patterns, first_child(population)
     for word in range(start >> 6, (stop + 63) >> 6):
         low, high = max(start - 64 * word, 0), min(stop - 64 * word, 64)
         span = (-1 << low) & (-1 if high == 64 else ~(-1 << high))
         for plane in range(VALUE + 1):
-            differs = (patterns[draft, plane, word] ^ patterns[draft + 1, plane, word]) & span
-            patterns[draft, plane, word] ^= differs
-            patterns[draft + 1, plane, word] ^= differs
+            differs = (patterns[child, plane, word] ^ patterns[child + 1, plane, word]) & span
+            patterns[child, plane, word] ^= differs
+            patterns[child + 1, plane, word] ^= differs
 
 
 @kernel
@@ -60,18 +60,18 @@ def cross_at_two_points(population: Population, rng: Rng) -> None:
 
 
 @kernel
-def mutate_action(population: Population, draft: int, rate: float, rng: Rng) -> None:
+def mutate_action(population: Population, child: int, rate: float, rng: Rng) -> None:
     if uniform(rng) < rate:
-        rule = population.rules[draft]
+        rule = population.rules[child]
         rule.action = (rule.action + 1 + below(rng, population.choices - 1)) % population.choices
 
 
 @kernel
 def mutate_in_niche(
-    population: Population, draft: int, situation: Words, rate: float, rng: Rng
+    population: Population, child: int, situation: Words, rate: float, rng: Rng
 ) -> None:
     """Flip positions between # and the situation's value, so that the rule still matches."""
-    pattern = population.patterns[draft]
+    pattern = population.patterns[child]
     position = failures_before_success(rng, rate)
     while position < population.length:
         if get_bit(pattern[CARE], position):
@@ -79,13 +79,13 @@ def mutate_in_niche(
         else:
             specify(pattern, position, situation)
         position += 1 + failures_before_success(rng, rate)
-    mutate_action(population, draft, rate, rng)
+    mutate_action(population, child, rate, rng)
 
 
 @kernel
-def mutate_freely(population: Population, draft: int, rate: float, rng: Rng) -> None:
+def mutate_freely(population: Population, child: int, rate: float, rng: Rng) -> None:
     """Change positions to either of the two other symbols."""
-    pattern = population.patterns[draft]
+    pattern = population.patterns[child]
     position = failures_before_success(rng, rate)
     while position < population.length:
         symbol = get_bit(pattern[CARE], position) + get_bit(pattern[VALUE], position)  # #, 0, 1
@@ -93,4 +93,4 @@ def mutate_freely(population: Population, draft: int, rate: float, rng: Rng) -> 
         put_bit(pattern[CARE], position, int(symbol > 0))
         put_bit(pattern[VALUE], position, int(symbol == 2))
         position += 1 + failures_before_success(rng, rate)
-    mutate_action(population, draft, rate, rng)
+    mutate_action(population, child, rate, rng)

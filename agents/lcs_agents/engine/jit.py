@@ -1,11 +1,10 @@
 """How kernels are compiled and cached."""
 
-import hashlib
+import re
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -13,7 +12,9 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from lcs_agents.engine.compiler import EntryPointCompiler, KernelCompiler
+from lcs_agents.engine.fingerprint import fingerprint
 
+config: Any = numba.config
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one row of a structured array; its fields are attributes inside kernels
 
@@ -30,24 +31,33 @@ def kernel(function: Function) -> Function:
 def view(function: Function) -> Function:
     """A one-line kernel that returns part of an array. Without reference counts, numba allows
     that only if it is written into its caller."""
-    return numba.njit(inline="always")(function)  # type: ignore[return-value]
+    with jit_enabled():
+        return numba.njit(inline="always")(function)  # type: ignore[return-value]
 
 
-def entry_point(function: Function, name: str, calls: Iterable[Callable[..., Any]]) -> Function:
+def entry_point(function: Function, name: str) -> Function:
     """Make `function` callable from Python, compiled on first use and cached on disk.
 
     numba notices changes only in the file of the entry point, and its cache index is not safe
-    from concurrent writers. A file name for each method and each state of the sources solves both.
+    from concurrent writers. A file name for each state of the code that it calls solves both.
     """
-    folders = {Path(__file__).parent} | {Path(call.__code__.co_filename).parent for call in calls}
-    sources = sorted(path for folder in folders for path in folder.glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    digest.update(repr(numba.config.BOUNDSCHECK).encode())  # type: ignore[attr-defined]
-    function.__qualname__ = f"{name}_{function.__name__}_{digest.hexdigest()[:12]}"
-    compiled = numba.njit(pipeline_class=EntryPointCompiler, **OPTIONS)(function)  # type: ignore[call-overload]
+    digest = fingerprint(function, config.BOUNDSCHECK)
+    function.__qualname__ = re.sub(r"\W", "_", f"{name}_{function.__name__}_{digest}")
+    with jit_enabled():
+        compiled = numba.njit(pipeline_class=EntryPointCompiler, **OPTIONS)(function)  # type: ignore[call-overload]
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return compiled
+
+
+@contextmanager
+def jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging one's own code. Our kernels cannot run as Python."""
+    before, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = before
 
 
 class _Notice(event.Listener):

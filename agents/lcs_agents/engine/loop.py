@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcs_agents.engine.bits import Words, copy_words
-from lcs_agents.engine.chance import Rng
 from lcs_agents.engine.jit import entry_point, kernel
 from lcs_agents.engine.matching import match
+from lcs_agents.engine.rng import Rng
 from lcs_agents.engine.state import Method, State, best_choice, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, perceive, remember
 from lcs_agents.engine.world import World, look, reset_world, step_world
@@ -116,4 +116,4 @@ def entry_points(method: Method) -> EntryPoints:
             memories[row, -1] = choice + 1
 
     functions = (choose, observe, run, predict)
-    return EntryPoints(*(entry_point(f, method.name, [act]) for f in functions))  # type: ignore[arg-type]
+    return EntryPoints(*(entry_point(f, method.name) for f in functions))  # type: ignore[arg-type]

@@ -56,14 +56,14 @@ def match_action(population: Population, situation: Words, action: int) -> int:
 
 
 @kernel
-def find_equal(population: Population, draft: int) -> int:
-    """The slot of a rule with the draft's condition and action, or -1. Overwrites `matches`."""
+def find_equal(population: Population, child: int) -> int:
+    """The slot of a rule with the child's condition and action, or -1. Overwrites `matches`."""
     patterns = population.patterns
-    # An equal rule matches the situation that has 0 wherever the draft has #.
+    # An equal rule matches the situation that has 0 wherever the child has #.
     for index in range(
-        match_action(population, patterns[draft, VALUE], population.rules[draft].action)
+        match_action(population, patterns[child, VALUE], population.rules[child].action)
     ):
         slot = int(population.matches[index])
-        if same_words(patterns[slot, CARE], patterns[draft, CARE]):
+        if same_words(patterns[slot, CARE], patterns[child, CARE]):
             return slot
     return -1

@@ -1,6 +1,7 @@
 """The rule store: conditions, figures, and the bit slices that index them."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,31 +16,28 @@ from lcs_agents.engine.bits import (
     words_for,
 )
 from lcs_agents.engine.blocks import BLOCK
-from lcs_agents.engine.chance import Rng, below
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.lottery import set_bound
+from lcs_agents.engine.rng import Rng, below
+from lcs_agents.engine.sum_tree import set_bound
 
 # The planes of a rule's pattern. CARE is 0 where the condition has #, and VALUE is 0 there too.
 # CHANGE marks the bits that an anticipating rule expects to flip.
 CARE, VALUE, CHANGE = 0, 1, 2
-DELETION, BREEDING = 0, 1  # the lotteries
-DRAFTS = 2  # the last rows of the store, where offspring are shaped before they are admitted
+DELETION, BREEDING = 0, 1  # the sum trees
+CHILDREN = 2  # the last rows of the store, where new rules are shaped before they are admitted
 
 RULE_FIELDS = [("strength", "f8"), ("serial", "i8"), ("numerosity", "i8"), ("action", "i8")]
-TOTALS = np.dtype(
-    [
-        ("size", "i8"),  # the sum of numerosities
-        ("words", "i8"),  # words of a slice up to the last rule
-        ("first_free", "i8"),  # no word before this one has a free slot
-        ("serial", "i8"),  # the next rule's number
-        ("time", "i8"),  # steps, as the method's genetic algorithm counts them
-        ("episodes", "i8"),
-        ("worth", "f8"),  # the sum of strengths, or in XCS of fitnesses
-        ("worth_ceiling", "f8"),  # a mean worth up to which the deletion lottery's bounds hold
-        ("lowest_reward", "f8"),
-        ("highest_reward", "f8"),
-    ]
-)
+TOTALS_FIELDS = [
+    ("size", "i8"),  # the sum of numerosities
+    ("words", "i8"),  # words of a slice up to the last rule
+    ("first_free", "i8"),  # no word before this one has a free slot
+    ("serial", "i8"),  # the next rule's number
+    ("time", "i8"),  # steps, as the method's genetic algorithm counts them
+    ("episodes", "i8"),
+    ("worth", "f8"),  # the sum of the figure that the method names
+    ("lowest_reward", "f8"),
+    ("highest_reward", "f8"),
+]
 
 
 class Population(NamedTuple):
@@ -52,32 +50,34 @@ class Population(NamedTuple):
     rules: np.recarray
     patterns: Words  # slot, plane, word
     slices: Words
-    lotteries: NDArray[np.float64]
+    sum_trees: NDArray[np.float64]
     totals: np.recarray
     found: Words  # scratch: the slots of the latest look-up
     matches: NDArray[np.int64]  # scratch: the match set, as a list
-    figures: NDArray[np.float64]  # scratch: one for each member of a set
+    weights: NDArray[np.float64]  # scratch: one for each member of a set
     length: int
     choices: int
     size: int  # the most rules, counting copies
 
 
-def new_population(size: int, length: int, choices: int, rule: np.dtype, planes: int) -> Population:
-    needed = size + choices + DRAFTS  # newcomers join before the surplus is deleted
+def new_population(
+    size: int, length: int, choices: int, rule: np.dtype, planes: int, own: Sequence[Any] = ()
+) -> Population:
+    needed = size + choices + CHILDREN  # newcomers join before the surplus is deleted
     slots = 64 * BLOCK * -(-needed // (64 * BLOCK))
     slices = np.zeros((2 * length + choices + 1, slots // 64), np.int64)
     slices[: 2 * length] = -1
-    totals = np.zeros(1, TOTALS)
+    totals = np.zeros(1, [*TOTALS_FIELDS, *own])
     totals["highest_reward"] = -1  # below the lowest, until there has been a reward
     return Population(
-        rules=np.zeros(slots + DRAFTS, rule),  # type: ignore[arg-type]
-        patterns=np.zeros((slots + DRAFTS, planes, words_for(length)), np.int64),
+        rules=np.zeros(slots + CHILDREN, rule),  # type: ignore[arg-type]
+        patterns=np.zeros((slots + CHILDREN, planes, words_for(length)), np.int64),
         slices=slices,
-        lotteries=np.zeros((2, 2 * slots)),
+        sum_trees=np.zeros((2, 2 * slots)),
         totals=totals,  # type: ignore[arg-type]
         found=np.zeros(slots // 64, np.int64),
         matches=np.zeros(slots, np.int64),
-        figures=np.zeros(slots),
+        weights=np.zeros(slots),
         length=length,
         choices=choices,
         size=size,
@@ -85,8 +85,8 @@ def new_population(size: int, length: int, choices: int, rule: np.dtype, planes:
 
 
 @kernel
-def first_draft(population: Population) -> int:
-    return len(population.rules) - DRAFTS
+def first_child(population: Population) -> int:
+    return len(population.rules) - CHILDREN
 
 
 @kernel
@@ -111,13 +111,13 @@ def index_rule(population: Population, slot: int, present: int) -> None:
 
 
 @kernel
-def admit(population: Population, draft: int) -> int:
-    """Copy a draft into the lowest free slot, which keeps the slices short, and return it."""
+def admit(population: Population, child: int) -> int:
+    """Copy a child into the lowest free slot, which keeps the slices short, and return it."""
     totals, taken = population.totals[0], population.slices[-1]
     while taken[totals.first_free] == -1:
         totals.first_free += 1
     slot = 64 * totals.first_free + lowest_bit(~taken[totals.first_free])
-    copy_rule(population, slot, draft)
+    copy_rule(population, slot, child)
     population.rules[slot].numerosity = 1
     population.rules[slot].serial = totals.serial
     index_rule(population, slot, 1)
@@ -134,9 +134,9 @@ def remove(population: Population, slot: int) -> None:
     totals.size -= population.rules[slot].numerosity
     population.rules[slot].numerosity = 0
     index_rule(population, slot, 0)
-    for lottery in range(len(population.lotteries)):
-        if population.lotteries[lottery, len(population.matches) + slot] > 0:
-            set_bound(population.lotteries[lottery], slot, 0.0)
+    for sum_tree in range(len(population.sum_trees)):
+        if population.sum_trees[sum_tree, len(population.matches) + slot] > 0:
+            set_bound(population.sum_trees[sum_tree], slot, 0.0)
     totals.first_free = min(totals.first_free, slot >> 6)
     while totals.words > 0 and population.slices[-1, totals.words - 1] == 0:
         totals.words -= 1

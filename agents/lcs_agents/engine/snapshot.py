@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcs_agents.engine import lottery
+from lcs_agents.engine import sum_tree
 from lcs_agents.engine.bits import pack, unpack
-from lcs_agents.engine.experience import Experience
 from lcs_agents.engine.population import CARE, CHANGE, VALUE, Population
 from lcs_agents.engine.state import Method, State
 
 _LARGEST = 1e150  # a figure's square must stay finite
-_STORED_EXPERIENCE = ("situations", "places", "steps", "outcomes", "slices", "lookup", "ledger")
 
 
-def read_rules(population: Population) -> tuple[np.ndarray, NDArray[np.uint8]]:
-    rules = population.rules[: len(population.matches)]
-    slots = np.flatnonzero(rules["numerosity"])
+def read_rules(population: Population, only_matched: bool) -> tuple[np.ndarray, NDArray[np.uint8]]:
+    rules, words = population.rules, int(population.totals["words"][0])
+    among = population.found if only_matched else population.slices[-1]
+    slots = np.flatnonzero(unpack(among[:words], 64 * words))
     slots = slots[np.argsort(rules["serial"][slots])]
     return rules[slots], unpack(population.patterns[slots], population.length)
 
@@ -39,37 +38,44 @@ def write_rules(
     _index_rules(population)
 
 
-def arrays(state: State) -> dict[str, np.ndarray]:
-    population = state.population
-    named = {
-        "rules": population.rules,
-        "patterns": population.patterns,
-        "bounds": population.lotteries[:, len(population.matches) :],
+def arrays(state: State, whole: bool = False) -> dict[str, np.ndarray]:
+    """Unless `whole`, without the slots after the last rule."""
+    population, slots = state.population, len(state.population.matches)
+    used = None if whole else 64 * int(population.totals["words"][0])
+    return {
+        "rules": population.rules[:used],
+        "patterns": population.patterns[:used],
+        "bounds": population.sum_trees[:, slots:][:, :used],
         "totals": population.totals,
         "rng": state.rng,
     }
-    if state.experience is not None:
-        named |= {f"stored_{name}": getattr(state.experience, name) for name in _STORED_EXPERIENCE}
-    return named
 
 
 def restore(method: Method, state: State, saved: Mapping[str, np.ndarray]) -> None:
-    for name, array in arrays(state).items():
-        other = saved.get(name)
-        if other is None or (other.shape, other.dtype) != (array.shape, array.dtype):
-            raise ValueError(f"the array {name!r} is missing or does not fit the settings")
-        for field in other.dtype.names or (None,):
-            values = other[field] if field else other
-            if values.dtype.kind == "f":
-                _within(f"{name} {field or 'value'}", values, -_LARGEST, _LARGEST)
-        array[...] = other
+    copy_saved(arrays(state, whole=True), saved)
     _check_rules(method, state.population)
     _index_rules(state.population)
-    if state.experience is not None:
-        _check_experience(state.experience)
 
 
-def _within(name: str, values: Any, lowest: float, highest: float) -> None:
+def copy_saved(targets: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray]) -> None:
+    """Copy each saved array into its target's first rows. Records are copied field by field, so
+    a field that is newer than the file keeps its initial value."""
+    for name, array in targets.items():
+        other = saved[name]
+        if other.ndim != array.ndim or np.greater(other.shape, array.shape).any():
+            raise ValueError(f"the array {name!r} does not fit the settings")
+        corner = array[tuple(map(slice, other.shape))]
+        columns = {"value": (corner, other)}
+        if array.dtype.names:
+            fields = set(array.dtype.names).intersection(other.dtype.names)  # type: ignore[arg-type]
+            columns = {field: (corner[field], other[field]) for field in fields}
+        for field, (target, values) in columns.items():
+            np.copyto(target, values, casting="equiv")
+            if values.dtype.kind == "f":
+                within(f"{name} {field}", values, -_LARGEST, _LARGEST)
+
+
+def within(name: str, values: Any, lowest: float, highest: float) -> None:
     if np.size(values) and not lowest <= np.min(values) <= np.max(values) <= highest:
         worst = np.min(values) if np.min(values) < lowest else np.max(values)
         raise ValueError(f"{name} is {worst:g}; it must be from {lowest:g} to {highest:g}")
@@ -77,20 +83,20 @@ def _within(name: str, values: Any, lowest: float, highest: float) -> None:
 
 def _check_rules(method: Method, population: Population) -> None:
     rules, patterns = population.rules[: len(population.matches)], population.patterns
-    _within("a rule's action", population.rules["action"], 0, population.choices - 1)
-    _within("a rule's numerosity", rules["numerosity"], 0, len(rules))
-    _within("the number of rules", rules["numerosity"].sum(), 0, population.size)
+    within("a rule's action", population.rules["action"], 0, population.choices - 1)
+    within("a rule's numerosity", rules["numerosity"], 0, len(rules))
+    within("the number of rules", rules["numerosity"].sum(), 0, population.size)
     for field, lowest in method.lowest:
-        _within(f"a rule's {field}", rules[field][rules["numerosity"] > 0], lowest, _LARGEST)
+        within(f"a rule's {field}", rules[field][rules["numerosity"] > 0], lowest, _LARGEST)
     outside = ~pack(np.ones(population.length, np.uint8))
-    live = patterns[np.flatnonzero(rules["numerosity"])]  # a draft may have been left half made
+    live = patterns[np.flatnonzero(rules["numerosity"])]  # a child may have been left half made
     unspecified = live[:, VALUE : CHANGE + 1] & ~live[:, CARE : CARE + 1]
     if (patterns & outside).any() or unspecified.any():
         raise ValueError("a rule has a value or an effect at a position that it does not specify")
 
 
 def _index_rules(population: Population) -> None:
-    """Derive the slices, the lotteries and the counts from the rules."""
+    """Derive the slices, the sum trees and the counts from the rules."""
     slots, length = len(population.matches), population.length
     rules = population.rules[:slots]
     alive = rules["numerosity"] > 0
@@ -106,21 +112,8 @@ def _index_rules(population: Population) -> None:
     for choice in range(population.choices):
         slices[2 * length + choice] = pack(alive & (rules["action"] == choice))
     slices[-1] = pack(alive)
-    for tree in population.lotteries:
-        tree[slots:] = alive * np.where(tree[slots:] > 0, tree[slots:], lottery.UNKNOWN)
-        lottery.add_up(tree)
+    for tree in population.sum_trees:
+        tree[slots:] = alive * np.where(tree[slots:] > 0, tree[slots:], sum_tree.UNKNOWN)
+        sum_tree.add_up(tree)
     totals = population.totals
     totals["size"], totals["words"], totals["first_free"] = rules["numerosity"].sum(), words, 0
-
-
-def _check_experience(experience: Experience) -> None:
-    ledger, size = experience.ledger[0], len(experience.places)
-    _within("the number of stored situations", ledger["places"], 0, size)
-    _within("the replay cursor", ledger["replay_cursor"], 0, ledger["places"])
-    _within("the eviction hand", ledger["hand"], 0, size - 1)
-    _within("the search count", ledger["search"], 0, 2**62)
-    _within("the first fruitless search", ledger["fruitless"], 0, ledger["search"] + 1)
-    _within("a stored twin", experience.places["twin"], 0, size - 1)
-    _within("a stored action", experience.places["first_action"], 0, len(experience.steps) - 1)
-    _within("a stored outcome", experience.outcomes["place"], 0, size - 1)
-    _within("a look-up entry", experience.lookup, 0, size)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcs_agents.engine.bits import Words
-from lcs_agents.engine.chance import Rng, below
 from lcs_agents.engine.jit import kernel, view
 from lcs_agents.engine.population import Population
+from lcs_agents.engine.rng import Rng
 from lcs_agents.engine.streams import Layout, Streams
 
 NO_VOTE = -np.inf
@@ -22,7 +22,7 @@ class State(NamedTuple):
     settings: np.recarray  # one row, with the fields of the method's settings
     rng: Rng
     votes: NDArray[np.float64]  # scratch: row 0 rates each choice, row 1 is the method's own
-    experience: Any  # an `Experience` for the methods that store their steps, else None
+    extra: Any  # the method's own state, if it has any
 
 
 class Method(NamedTuple):
@@ -43,6 +43,10 @@ class Method(NamedTuple):
     """The figure that the population keeps a running sum of."""
     lowest: tuple[tuple[str, float], ...] = (("strength", 0.0),)
     """The least value of each figure that the kernels can work with."""
+    stream: tuple[tuple[str, str], ...] = ()
+    """Its own fields in each stream's record, as (name, dtype)."""
+    totals: tuple[tuple[str, str], ...] = ()
+    """Its own fields in the population's totals."""
 
 
 @view
@@ -68,14 +72,16 @@ def best_choice(votes: NDArray[np.float64]) -> int:
 
 
 @kernel
-def any_choice(votes: NDArray[np.float64], rng: Rng) -> int:
-    """One of the choices that have a vote, or of all if none has."""
-    voted = 0
+def vote_by_fitness(state: State, matches: int) -> None:
+    """The prediction array: each action's fitness-weighted mean prediction."""
+    votes, population = state.votes, state.population
+    clear_votes(votes)
     for choice in range(votes.shape[1]):
-        voted += votes[0, choice] > NO_VOTE
-    skip = below(rng, voted if voted else votes.shape[1])
+        votes[0, choice] = 0.0
+    for index in range(matches):
+        rule = population.rules[np.uint64(population.matches[index])]
+        action, fitness = np.uint64(rule.action), rule.fitness
+        votes[0, action] += rule.strength * fitness
+        votes[1, action] += fitness
     for choice in range(votes.shape[1]):
-        skip -= voted == 0 or votes[0, choice] > NO_VOTE
-        if skip < 0:
-            break
-    return choice
+        votes[0, choice] = votes[0, choice] / votes[1, choice] if votes[1, choice] > 0 else -np.inf

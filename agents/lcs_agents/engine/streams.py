@@ -4,7 +4,8 @@ A situation is the perception, followed by the agent's memory, if it has one. A 
 action, plus `actions` times the message that is posted with it.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +16,13 @@ from lcs_agents.engine.population import Population
 
 NOW, BEFORE, SCRATCH = 0, 1, 2  # a stream's situations
 
-STREAM = np.dtype(
-    [
-        ("steps", "i8"),  # finished in this episode
-        ("choice", "i8"),  # the latest
-        ("count", "i8"),  # of the rules that wait for credit
-        ("serial", "i8"),  # the population's when they were listed
-        ("reward", "f8"),  # that they have earned so far
-        ("expected", "f8"),  # the highest vote when they acted
-        ("exploring", "i8"),
-    ]
-)
+STREAM_FIELDS = [
+    ("steps", "i8"),  # finished in this episode
+    ("choice", "i8"),  # the latest
+    ("count", "i8"),  # of the rules that wait for credit
+    ("serial", "i8"),  # the population's when they were listed
+    ("reward", "f8"),  # that they have earned so far
+]
 
 
 class Layout(NamedTuple):
@@ -44,6 +41,9 @@ class Layout(NamedTuple):
     def choices(self) -> int:
         return self.actions << self.board
 
+    def with_history(self, history: int) -> "Layout":
+        return self._replace(history=history, action_bits=self.actions.bit_length())
+
 
 class Streams(NamedTuple):
     records: np.recarray
@@ -51,9 +51,9 @@ class Streams(NamedTuple):
     members: NDArray[np.int64]  # stream, index: the rules that wait for credit
 
 
-def new_streams(count: int, layout: Layout, members: int) -> Streams:
+def new_streams(count: int, layout: Layout, members: int, own: Sequence[Any]) -> Streams:
     return Streams(
-        records=np.zeros(count, STREAM),  # type: ignore[arg-type]
+        records=np.zeros(count, [*STREAM_FIELDS, *own]),  # type: ignore[arg-type]
         situations=np.zeros((count, 3, words_for(layout.length)), np.int64),
         members=np.zeros((count, members), np.int64),
     )

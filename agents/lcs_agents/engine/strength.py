@@ -1,13 +1,13 @@
 """Discovery for the methods in which strength is both a rule's worth and its fitness."""
 
 from lcs_agents.engine.bits import Words
-from lcs_agents.engine.chance import Rng, below, uniform
-from lcs_agents.engine.discovery import draft_cover
+from lcs_agents.engine.discovery import make_cover
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.lottery import allow_for, confirm, propose
 from lcs_agents.engine.matching import match
 from lcs_agents.engine.population import BREEDING, DELETION, Population, admit, remove
+from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.state import State, clear_votes
+from lcs_agents.engine.sum_tree import allow_for, confirm, propose
 
 # Keeps 1 / strength finite, and decay out of the slow subnormal numbers.
 NEGLIGIBLE = 1e-30
@@ -19,14 +19,14 @@ def set_strength(population: Population, slot: int, strength: float) -> None:
         strength = 0.0
     population.totals[0].worth += strength - population.rules[slot].strength
     population.rules[slot].strength = strength
-    allow_for(population.lotteries[DELETION], slot, 1 / (strength + NEGLIGIBLE))
-    allow_for(population.lotteries[BREEDING], slot, strength + NEGLIGIBLE)
+    allow_for(population.sum_trees[DELETION], slot, 1 / (strength + NEGLIGIBLE))
+    allow_for(population.sum_trees[BREEDING], slot, strength + NEGLIGIBLE)
 
 
 @kernel
-def add_rule(population: Population, draft: int, strength: float) -> None:
-    population.rules[draft].strength = 0.0
-    set_strength(population, admit(population, draft), strength)
+def add_rule(population: Population, child: int, strength: float) -> None:
+    population.rules[child].strength = 0.0
+    set_strength(population, admit(population, child), strength)
 
 
 @kernel
@@ -37,7 +37,7 @@ def delete_rule(population: Population, slot: int) -> None:
 
 @kernel
 def draw_by_strength(population: Population, rng: Rng) -> int:
-    tree = population.lotteries[BREEDING]
+    tree = population.sum_trees[BREEDING]
     while True:
         slot = propose(tree, rng)
         weight = population.rules[slot].strength + NEGLIGIBLE
@@ -48,7 +48,7 @@ def draw_by_strength(population: Population, rng: Rng) -> int:
 @kernel
 def trim_weak(population: Population, size: int, rng: Rng) -> None:
     """Delete rules, by roulette on 1 / strength, until `size` are left."""
-    tree = population.lotteries[DELETION]
+    tree = population.sum_trees[DELETION]
     while population.totals[0].size > size:
         slot = propose(tree, rng)
         weight = 1 / (population.rules[slot].strength + NEGLIGIBLE)
@@ -76,8 +76,8 @@ def cover_one_choice(state: State, situation: Words, strength: float) -> int:
     population, settings = state.population, state.settings[0]
     trim_weak(population, settings.population_size - 1, state.rng)
     choice = below(state.rng, population.choices)
-    draft = draft_cover(population, situation, choice, settings.wildcard_probability, state.rng)
-    add_rule(population, draft, strength)
+    child = make_cover(population, situation, choice, settings.wildcard_probability, state.rng)
+    add_rule(population, child, strength)
     return match(population, situation)
 
 
@@ -97,6 +97,15 @@ def cover_every_choice(state: State, situation: Words, matches: int) -> int:
     for choice in range(population.choices):
         if present[choice] == 0:
             wildcards = settings.wildcard_probability
-            draft = draft_cover(population, situation, choice, wildcards, state.rng)
-            add_rule(population, draft, settings.initial_strength)
+            child = make_cover(population, situation, choice, wildcards, state.rng)
+            add_rule(population, child, settings.initial_strength)
     return match(population, situation)
+
+
+@kernel
+def vote_by_strength(state: State, matches: int) -> None:
+    """Each choice's strongest rule."""
+    clear_votes(state.votes)
+    for index in range(matches):
+        rule = state.population.rules[state.population.matches[index]]
+        state.votes[0, rule.action] = max(state.votes[0, rule.action], rule.strength)

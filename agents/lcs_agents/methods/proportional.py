@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from lcs_agents import settings as base
-from lcs_agents.agent import Agent
-from lcs_agents.engine.chance import Rng, below, uniform
+from lcs_agents.base import settings as base
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
 from lcs_agents.engine.population import RULE_FIELDS
-from lcs_agents.engine.state import Method, State, clear_votes, situation_of
+from lcs_agents.engine.rng import Rng, below, uniform
+from lcs_agents.engine.state import Method, State, situation_of
 from lcs_agents.engine.streams import NOW
-from lcs_agents.engine.strength import cover_every_choice, set_strength
+from lcs_agents.engine.strength import cover_every_choice, set_strength, vote_by_strength
 from lcs_gym import checks
 
 LONGEST_MEMORY = 100_000  # actions
@@ -22,7 +22,7 @@ _SLOT_BITS = 22  # a remembered rule is its serial number, then its slot
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProportionalSettings(base.Settings):
+class ProportionalSettings(base.RuleSettings):
     """Settings of `ProportionalLCS`.
 
     Attributes:
@@ -38,6 +38,8 @@ class ProportionalSettings(base.Settings):
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "literal": {"action_depth": 3, "reward_max": 10.0, "exploration": 0.0, "tax": 0.0},
     }
+    FIXED: ClassVar = ("population_size", "action_depth")
+    DISCOVERY: ClassVar = ("wildcard_probability",)
 
     action_depth: int | None = base.whole(8, 1, LONGEST_MEMORY)
     reward_max: float | None = base.number(None, 1e-12)
@@ -45,9 +47,6 @@ class ProportionalSettings(base.Settings):
     tax: float = base.share(0.1)
     initial_strength: float = base.number(0.0)
     wildcard_probability: float = base.share(0.0)
-
-    def sized(self, length: int, choices: int) -> Self:
-        return self._filled(population_size=base.table_size(length, choices))
 
     def numbers(self) -> dict[str, Any]:
         depth, cap = self.action_depth or LONGEST_MEMORY, self.reward_max or np.inf
@@ -64,14 +63,6 @@ def proportional_shares(payoff: float, actions: int) -> list[float]:
     """How a payoff is shared among that many actions, newest first."""
     payoff, actions = checks.number("payoff", payoff), checks.whole_number("actions", actions, 1)
     return [share_of(payoff, actions, age) for age in range(actions)]
-
-
-@kernel
-def vote(state: State, matches: int) -> None:
-    clear_votes(state.votes)
-    for index in range(matches):
-        rule = state.population.rules[state.population.matches[index]]
-        state.votes[0, rule.action] = max(state.votes[0, rule.action], rule.strength)
 
 
 @kernel
@@ -134,14 +125,14 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
     record.count = 0
 
 
-METHOD = Method("ProportionalLCS", np.dtype(RULE_FIELDS), 2, vote, sample, act, learn)
+METHOD = Method("ProportionalLCS", np.dtype(RULE_FIELDS), 2, vote_by_strength, sample, act, learn)
 
 
-class ProportionalLCS(Agent):
+class ProportionalLCS(RuleAgent):
     """The strongest matching rule acts, and each reward is shared among the latest actions."""
 
     Settings = ProportionalSettings
-    VOTING = "max"
+    METHOD = METHOD
     NEEDS_POSITIVE_REWARD = True
 
     def __init__(self, *policy_and_env: Any, **arguments: Any) -> None:
@@ -149,8 +140,5 @@ class ProportionalLCS(Agent):
             arguments.setdefault("discovery", False)  # the method as described never adds a rule
         super().__init__(*policy_and_env, **arguments)
 
-    def _method(self) -> Method:
-        return METHOD
-
-    def _trace(self) -> int:
+    def most_waiting(self) -> int:
         return int(self.settings.action_depth or LONGEST_MEMORY)

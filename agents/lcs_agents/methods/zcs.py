@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lcs_agents import settings as base
-from lcs_agents.agent import Agent
-from lcs_agents.engine.chance import Rng, below, uniform
+from lcs_agents.base import settings as base
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.discovery import cross_at_one_point, mutate_freely
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import RULE_FIELDS, copy_rule, first_draft
+from lcs_agents.engine.population import RULE_FIELDS, copy_rule, first_child
+from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.state import Method, State, best_choice, clear_votes, situation_of
 from lcs_agents.engine.streams import NOW, list_action_set, survivors
 from lcs_agents.engine.strength import (
@@ -26,7 +26,7 @@ from lcs_agents.engine.strength import (
 
 
 @dataclass(frozen=True, kw_only=True)
-class ZCSSettings(base.Settings):
+class ZCSSettings(base.RuleSettings):
     """Settings of `ZCS`.
 
     Attributes:
@@ -58,6 +58,11 @@ class ZCSSettings(base.Settings):
             "mutation_rate": 0.002,
         },
     }
+    FIXED: ClassVar = ("population_size", "random_start", "initial_strength")
+    DISCOVERY: ClassVar = (
+        *("random_start", "wildcard_probability", "covering_threshold", "ga_rate"),
+        *("crossover_probability", "mutation_rate"),
+    )
 
     learning_rate: float = base.share(0.4)
     gamma: float = base.share(0.5)
@@ -70,8 +75,12 @@ class ZCSSettings(base.Settings):
     crossover_probability: float = base.share(0.5)
     mutation_rate: float | None = base.share(None)
 
+    def idle(self) -> dict[str, str]:
+        genetic = "crossover_probability", "mutation_rate"
+        return base.idle_if(not self.ga_rate, "with ga_rate=0", *genetic) | super().idle()
+
     def sized(self, length: int, choices: int) -> Self:
-        return self._filled(
+        return self.filled(
             population_size=min(max(800, 10 * length * choices), 20_000),
             wildcard_probability=max(0.1, 1 - 15 / length),
             mutation_rate=0.4 / length,
@@ -137,19 +146,19 @@ def act(state: State, stream: int) -> int:
 def breed(state: State) -> None:
     """Two parents from the whole population each give half their strength to a child."""
     population, settings, rng = state.population, state.settings[0], state.rng
-    rules, draft = population.rules, first_draft(population)
+    rules, child = population.rules, first_child(population)
     parents = draw_by_strength(population, rng), draw_by_strength(population, rng)
-    for child in range(2):
-        set_strength(population, parents[child], rules[parents[child]].strength / 2)
-        copy_rule(population, draft + child, parents[child])
+    for each in range(2):
+        set_strength(population, parents[each], rules[parents[each]].strength / 2)
+        copy_rule(population, child + each, parents[each])
     if uniform(rng) < settings.crossover_probability:
         cross_at_one_point(population, rng)
-        mean = (rules[draft].strength + rules[draft + 1].strength) / 2
-        rules[draft].strength = rules[draft + 1].strength = mean
+        mean = (rules[child].strength + rules[child + 1].strength) / 2
+        rules[child].strength = rules[child + 1].strength = mean
     trim_weak(population, settings.population_size - 2, rng)
-    for child in range(draft, draft + 2):
-        mutate_freely(population, child, settings.mutation_rate, rng)
-        add_rule(population, child, rules[child].strength)
+    for each in range(child, child + 2):
+        mutate_freely(population, each, settings.mutation_rate, rng)
+        add_rule(population, each, rules[each].strength)
 
 
 @kernel
@@ -167,15 +176,20 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 METHOD = Method("ZCS", np.dtype(RULE_FIELDS), 2, vote, sample, act, learn)
 
 
-class ZCS(Agent):
+class ZCS(RuleAgent):
     """The zeroth-level classifier system: an action's vote is the summed strength of its rules."""
 
     Settings = ZCSSettings
     VOTING = "sum"
+    METHOD = METHOD
     NEEDS_POSITIVE_REWARD = True
 
-    def _method(self) -> Method:
-        return METHOD
+    def __init__(self, *policy_and_env: Any, **arguments: Any) -> None:
+        if "random_start" in arguments and arguments.get("rules") is not None:
+            raise ValueError(
+                "random_start would do nothing with rules= to start from; leave it out"
+            )
+        super().__init__(*policy_and_env, **arguments)
 
-    def _starts_with_random_rules(self) -> bool:
+    def starts_with_random_rules(self) -> bool:
         return bool(self.settings.random_start)

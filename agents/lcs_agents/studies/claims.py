@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from lcs_agents.bench.formats import Table
+from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.statistics import probability_of_beating
 
 #: A figure from the literature, a consequence of the method's rules, or a claim that comes

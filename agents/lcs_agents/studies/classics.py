@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.bench.agents import Agent
-from lcs_agents.bench.evaluation import evaluate
 from lcs_agents.bench.run import train
 from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import MARGIN, RIGHT_SHARE
+from lcs_agents.evaluation import evaluate
 from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, near
 from lcs_agents.studies.lab import Lab, Trials, maze, multiplexer, typical
@@ -93,8 +93,8 @@ def xcs_multiplexers(lab: Lab) -> Outcome:
         agent, checkpoints = classic("xcs", population_size=population), _doublings(budget, 9)
         runs = lab.repeat(partial(_multiplexer_run, agent, task, checkpoints, wanted), seeds)
         right, found = map(np.array, zip(*runs, strict=True))
-        default = lab.curves(Agent("xcs"), task, seeds, checkpoints[:6], "mean_return")
-        lines = {"classic": right, "default": default}
+        planner = lab.curves(Agent("planning"), task, seeds, checkpoints[:6], "mean_return")
+        lines = {"XCS": right, "PlanningLCS": planner}
         drawing.curves(
             ax, checkpoints, lines, title=f"{bits} bits", xscale="log", xlabel="questions"
         )
@@ -122,8 +122,8 @@ def xcs_mazes(lab: Lab) -> Outcome:
         cost = best + evaluate(RandomPolicy(task.make(), 0), task.make(), 500).mean_steps
         checkpoints = [round(count * cost) for count in problems]
         steps = lab.curves(classic("xcs", **settings), task, seeds, checkpoints, "mean_steps")
-        default = lab.curves(Agent("xcs"), task, seeds, checkpoints, "mean_steps")
-        lines = {"classic": steps, "default": default}
+        planner = lab.curves(Agent("planning"), task, seeds, checkpoints, "mean_steps")
+        lines = {"XCS": steps, "PlanningLCS": planner}
         drawing.curves(
             ax, problems, lines, title=name, xscale="log", xlabel="problems", **STEPS_TO_FOOD
         )
@@ -147,12 +147,12 @@ def acs2_mazes(lab: Lab) -> Outcome:
         task = maze(name)
         lines = {
             label: lab.curves(agent, task, seeds, checkpoints, "mean_steps")
-            for label, agent in (("classic", classic("acs2")), ("default", Agent("acs2")))
+            for label, agent in (("ACS2", classic("acs2")), ("PlanningLCS", Agent("planning")))
         }
         drawing.curves(ax, checkpoints, lines, title=name, xscale="log", **STEPS_TO_FOOD)
         ax.set_xlabel("steps of learning")
         drawing.reference(ax, published, "published", "--")
-        ours = lines["classic"][:, -1].mean()
+        ours = lines["ACS2"][:, -1].mean()
         claims.append(near(f"{name}: steps to food", ours, "published", published, MARGIN))
     protocol = f"The mean of {seeds} seeds, by the best action after {checkpoints[-1]:,} steps."
     return Outcome(protocol, claims, drawing.with_legend(figure))

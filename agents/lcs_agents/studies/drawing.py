@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 
-from lcs_agents.bench.figures import COLOURS, PANEL_INCHES
+from lcs_agents.bench.report.plots import COLOURS, PANEL_INCHES
 from lcs_agents.bench.statistics import interquartile_mean
 
-PALETTE = [COLOURS[index] for index in (5, 0, 3, 4, 1, 9)]
+PALETTE = [COLOURS[index] for index in (6, 0, 5, 4, 1, 10)]
 
 
 def panels(count: int, columns: int = 3, **sharing: Any) -> tuple[Figure, list[Axes]]:

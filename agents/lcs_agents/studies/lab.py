@@ -10,10 +10,10 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from lcs_agents.bench.agents import Agent
-from lcs_agents.bench.evaluation import Evaluator
 from lcs_agents.bench.run import train
 from lcs_agents.bench.statistics import Floats, interquartile_mean
 from lcs_agents.bench.tasks import MARGIN, Task
+from lcs_agents.evaluation import Evaluator
 
 Result = TypeVar("Result")
 NEVER_STARVES = {"move": 0, "bump": 0}

@@ -13,10 +13,10 @@ from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, beats
 from lcs_agents.studies.lab import Lab, maze, typical
 
-PLANNERS = [Agent("acs2"), Agent("xcs")]
+PLANNERS = [Agent("planning", {"anticipate": True}, "anticipating"), Agent("planning")]
 STRENGTH_BASED = [Agent("proportional"), Agent("bucket-brigade"), Agent("zcs")]
 # The preset's 80% of random moves would hide whatever the rat knows.
-CLASSIC_ACS2 = Agent("acs2", {"preset": "classic", "exploration": 0.3}, "acs2 classic")
+CLASSIC_ACS2 = Agent("acs2", {"preset": "classic", "exploration": 0.3}, "acs2")
 RATS = [*PLANNERS, CLASSIC_ACS2, *STRENGTH_BASED]
 
 DAYS, FIRST_MEAL = 17, 11

@@ -10,11 +10,11 @@ from lcs_agents.studies.claims import Claim, Outcome
 from lcs_agents.studies.lab import Lab, multiplexer
 
 RUNS, GENERATIONS, QUESTIONS = 12, 10, 64
-#: label: (agent, steps from one generation to the next). XCS improves almost evenly over its
-#: first forty steps, so twice the steps make a learner that improves twice as fast.
+#: label: (agent, steps from one generation to the next). The planner improves almost evenly over
+#: its first forty steps, so twice the steps make a learner that improves twice as fast.
 LEARNERS = {
-    "xcs": (Agent("xcs"), 2),
-    "twice as fast": (Agent("xcs"), 4),
+    "planning": (Agent("planning"), 2),
+    "twice as fast": (Agent("planning"), 4),
     "bucket-brigade": (Agent("bucket-brigade"), 120),
     "random": (Agent("random"), 1),
 }
@@ -39,14 +39,16 @@ def full_protocol(lab: Lab) -> Outcome:
     answers = (GENERATIONS**2 + GENERATIONS) / (4 * QUESTIONS * seeds)
     noise = 4 * math.sqrt(answers + GENERATIONS / (2 * CONTESTS * max(1, seeds // GROUP)))
     claims = [Claim("random: last value", unbounded["random"][-1], "derived", "0", -noise, noise)]
-    for label in ("xcs", "bucket-brigade"):
+    for label in ("planning", "bucket-brigade"):
         r = correlation(unbounded[label], bounded[label])
         claims += [
             Claim(f"{label}: last value", unbounded[label][-1], "derived", "rises", low=noise),
             Claim(f"{label}: correlation with the bounded score", r, "published", "positive", 0.7),
         ]
-    lead = unbounded["twice as fast"][-1] - unbounded["xcs"][-1]
-    claims.append(Claim("twice as fast: lead over xcs", lead, "published", "steeper", low=noise))
+    lead = unbounded["twice as fast"][-1] - unbounded["planning"][-1]
+    claims.append(
+        Claim("twice as fast: lead over planning", lead, "published", "steeper", low=noise)
+    )
     paces = ", ".join(f"{label} {pace}" for label, (_, pace) in LEARNERS.items())
     protocol = (
         f"The 6-bit multiplexer; {seeds} seeds in runs of {GROUP}. Each pair of members of two "

@@ -1,0 +1,1 @@
+"""What all agents share: the verbs, the settings, and a population of rules on the engine."""

@@ -1,0 +1,357 @@
+"""The verbs of every agent, and what Stable-Baselines3's tools ask of a model."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+
+from lcs_agents.base import classes
+from lcs_agents.base import settings as base
+from lcs_agents.envs import as_env, is_sb3, layers, recipe_of, space_of
+from lcs_agents.storage import archive
+from lcs_agents.training.runners import Runner, run_with_progress_bar
+from lcs_gym import checks
+
+_RECENT_EPISODES = 100
+
+
+class Blueprint(NamedTuple):
+    """What an env and the arguments make of an agent. It can stand in for the env."""
+
+    settings: Any
+    encoding: Any
+    actions: Any
+
+
+class Agent:
+    """A learner with the verbs of Stable-Baselines3. It knows nothing of the form of its rules.
+
+    Args:
+        env: an id, a Gymnasium Env or vector env, or an SB3 VecEnv. The name of an SB3 policy may
+            come before it, as in `XCS("MlpPolicy", env)`; that and `device` are ignored.
+        seed: for the agent's own random numbers, and for the env's first reset.
+        preset: the name of a set of published settings.
+        encoding: how observations are read: a dict of options, or another agent's `encoding`.
+        verbose: 1 prints Stable-Baselines3's log while learning.
+        tensorboard_log: a folder for that log.
+        settings: fields of the class's `Settings`. Each also reads and changes as an attribute.
+
+    Attributes:
+        agreement: on an agent from `compact`, the inputs on which it acts as its original does.
+        env_recipe: the env's id and options, if those are all that it takes to make it again.
+    """
+
+    Settings: ClassVar[type[base.Settings]]
+
+    def __init__(
+        self,
+        *policy_and_env: Any,
+        env: Any = None,
+        seed: int | None = None,
+        preset: str | None = None,
+        encoding: Any = None,
+        verbose: int = 0,
+        tensorboard_log: str | os.PathLike[str] | None = None,
+        policy: Any = None,
+        device: Any = None,
+        **settings: Any,
+    ) -> None:
+        if len(policy_and_env) + (env is not None) > 2:
+            raise ValueError("settings are keyword arguments, as in XCS(env, seed=0, gamma=0.9)")
+        self._seed = None if seed is None else checks.whole_number("seed", seed, 0)
+        self._preset = checks.one_of("preset", preset, [None, *self.Settings.PRESETS])
+        self.verbose = checks.whole_number("verbose", int(verbose is True) or verbose or 0, 0)
+        self.tensorboard_log = None if tensorboard_log is None else str(tensorboard_log)
+        self.num_timesteps = self._num_timesteps_at_start = self._total_timesteps = 0
+        self.start_time = time.time_ns()
+        self.ep_info_buffer: deque[dict[str, Any]] = deque(maxlen=_RECENT_EPISODES)
+        self.ep_success_buffer: deque[bool] = deque(maxlen=_RECENT_EPISODES)
+        self.logger: Any = None
+        self.has_own_logger = False
+        self.agreement = ""
+        self.env: Any = None
+        self.env_recipe: dict[str, Any] | None = None
+        self._runner: Runner | None = None
+        self._vec_env: Any = None
+        # A child sequence, because the env's generator is seeded with the seed itself.
+        self.generator = np.random.default_rng(np.random.SeedSequence(self.seed).spawn(1)[0])
+
+        source = policy_and_env[-1] if env is None and policy_and_env else env
+        env = None
+        if not isinstance(source, Blueprint):
+            self._refuse_unknown(settings)
+            wanted, env = self.Settings.of(preset, settings), as_env(source)
+            source = self.design(env, wanted, encoding)
+        self._settings, self.encoding, self.actions = source
+        self.build()
+        if env is not None:
+            self._attach(env, self.seed)
+
+    def learn(
+        self,
+        total_timesteps: float,
+        callback: Any = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+        *,
+        log_interval: int | None = 1,
+        tb_log_name: str | None = None,
+    ) -> Self:
+        """Take exactly that many steps, rounded up to a multiple of a vector env's size.
+
+        The arguments are those of Stable-Baselines3. `reset_num_timesteps` restarts the count and
+        the episode, and keeps the rules. `log_interval` counts rollouts of 2,048 steps.
+        """
+        if isinstance(total_timesteps, float) and total_timesteps.is_integer():
+            total_timesteps = int(total_timesteps)  # scripts often say 1e5
+        steps = checks.whole_number("total_timesteps", total_timesteps, 0)
+        runner = self.runner
+        steps += -steps % runner.width
+        self.agreement = ""
+        if reset_num_timesteps:
+            self.num_timesteps, runner.in_episode = 0, False
+            self.ep_info_buffer.clear()
+            self.ep_success_buffer.clear()
+        self.start_time, self._num_timesteps_at_start = time.time_ns(), self.num_timesteps
+        self._total_timesteps = self.num_timesteps + steps
+        offset, training = self.num_timesteps - runner.steps, None
+        if callback is not None or self.verbose or self.tensorboard_log or self.has_own_logger:
+            from lcs_agents.training.sb3 import Training
+
+            arguments = {
+                "total_timesteps": self._total_timesteps,
+                "reset_num_timesteps": reset_num_timesteps,
+                "log_interval": checks.whole_number("log_interval", log_interval or 0, 0),
+                "tb_log_name": tb_log_name or type(self).__name__,
+            }
+            training = Training(self, callback, arguments)
+        try:
+            if progress_bar:
+                run_with_progress_bar(runner, steps, training)
+            else:
+                runner.run(steps, training)
+        finally:
+            self.num_timesteps = offset + runner.steps
+        if training is not None:
+            training.finish()
+        self.after_learning()
+        return self
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Move to another env with the same spaces. A new episode always starts there."""
+        env = as_env(env)
+        self.move_to(env)
+        self._attach(env, None)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the agent to `path`, which gets `.zip` if it has no suffix, and return that."""
+        header = {
+            "classes": classes.lineage(type(self)),
+            "seed": self.seed,
+            "preset": self.preset,
+            "settings": asdict(self.settings),
+            "encoding": self.encoding.to_json(),
+            "actions": self.actions.to_json(),
+            "num_timesteps": self.num_timesteps,
+            "generator": self.generator.bit_generator.state,
+            "verbose": self.verbose,
+            "tensorboard_log": self.tensorboard_log,
+            "agreement": self.agreement,
+            "env": self.env_recipe,
+        }
+        return archive.write(path, header, self.arrays())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], env: Any = None, device: Any = None) -> Self:
+        """Read a saved agent. With `env` it can go on learning. `device` is ignored."""
+        header, arrays = archive.read(path)
+        with archive.blamed(path):
+            saved = [name.strip() for name in header["classes"]]
+            name = saved[0].lstrip(":")
+        try:
+            # A file that is older than a class's name also opens through the name that it had.
+            asked = Agent if header.get("formerly") == cls.__name__ else cls
+            kind = classes.class_for(saved, Agent, asked)
+        except ValueError as refusal:
+            raise ValueError(f"{path} {refusal}") from None
+        if missing := [n for n in saved if ":" not in n and n not in classes.lineage(kind)]:
+            raise ValueError(f"{path} holds a {name} that is a {missing[0]}; derive it from that")
+        with archive.blamed(path):
+            agent = kind(
+                kind.read_blueprint(kind.Settings(**header["settings"]), header),
+                **{name: header[name] for name in ("seed", "preset", "verbose", "tensorboard_log")},
+            )
+            agent.restore(arrays)
+            agent.generator.bit_generator.state = header["generator"]
+            agent.num_timesteps = checks.whole_number("num_timesteps", header["num_timesteps"], 0)
+            agent.agreement = str(header["agreement"])
+            if recipe := header["env"]:
+                agent.env_recipe = {"id": str(recipe["id"]), "options": dict(recipe["options"])}
+        if env is not None:
+            agent.set_env(env)
+        return agent
+
+    def untrained_twin(self) -> Self:
+        """A new agent like this one, on the same env, that has learned nothing."""
+        twin = type(self)(
+            Blueprint(self.settings, self.encoding, self.actions),
+            **{n: getattr(self, n) for n in ("seed", "preset", "verbose", "tensorboard_log")},
+        )
+        twin.num_timesteps, twin.env_recipe = self.num_timesteps, self.env_recipe
+        if self.env is not None:
+            twin._attach(self.env, None)
+        return twin
+
+    @property
+    def settings(self) -> Any:
+        """Assigning new ones takes effect on the next step, or raises."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Any) -> None:
+        if type(settings) is not self.Settings:
+            raise ValueError(f"settings is {settings!r:.80}; expected a {self.Settings.__name__}")
+        settings = self.sized(settings)
+        changed = [name for name, old in vars(self.settings).items() if vars(settings)[name] != old]
+        for name in sorted(set(changed) & set(settings.FIXED)):
+            raise ValueError(f"{name} is fixed once an agent is made; make a new agent")
+        settings.refuse_idle(changed)
+        self._settings = settings
+        self.apply_settings()
+
+    @property
+    def seed(self) -> int | None:
+        return self._seed
+
+    @property
+    def preset(self) -> str | None:
+        return self._preset
+
+    def __getattr__(self, name: str) -> Any:
+        if "_settings" in vars(self) and name in vars(self.settings):
+            return getattr(self.settings, name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_new = name not in vars(self) and not hasattr(type(self), name)
+        if is_new and name[0] != "_" and "_settings" in vars(self) and _owners(name):
+            self._refuse_unknown([name])
+            self.settings = replace(self.settings, **{name: value})
+        else:
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        summary = f"{name} with {self.rule_count} rules after {self.num_timesteps:,} steps"
+        return f"<{summary}; {self.agreement}>" if self.agreement else f"<{summary}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A logger holds open files.
+        return vars(self) | {"logger": None, "has_own_logger": False}
+
+    @property
+    def runner(self) -> Runner:
+        if self._runner is None:
+            raise ValueError("this agent has no env; pass env= to load, or call set_env")
+        return self._runner
+
+    @property
+    def n_envs(self) -> int:
+        return self.runner.width
+
+    @property
+    def observation_space(self) -> gym.Space | None:
+        return None if self.env is None else space_of(self.env, "observation_space")
+
+    @property
+    def action_space(self) -> gym.Space | None:
+        return None if self.env is None else space_of(self.env, "action_space")
+
+    def get_env(self) -> Any:
+        """The env as an SB3 `VecEnv`, or None. `env` holds it as it was given."""
+        if self._vec_env is None and self.env is not None:
+            from lcs_agents.training.sb3 import as_vec_env
+
+            self._vec_env = as_vec_env(self.env)
+        return self._vec_env
+
+    def get_vec_normalize_env(self) -> Any:
+        wrappers = layers(self.env) if is_sb3(self.env, "VecEnvWrapper") else []
+        return next((env for env in reversed(wrappers) if is_sb3(env, "VecNormalize")), None)
+
+    def set_logger(self, logger: Any) -> None:
+        """Log to this SB3 logger, whatever `verbose` and `tensorboard_log` say."""
+        self.logger, self.has_own_logger = logger, True
+
+    def dump_logs(self) -> None:
+        from lcs_agents.training.sb3 import dump_logs
+
+        dump_logs(self, self.num_timesteps - self._num_timesteps_at_start)
+
+    # What a kind of agent supplies, besides `predict`, `explain`, `rules` and `rule_count`:
+
+    def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
+        """How it reads `env` and acts there, with the settings sized to that."""
+        raise NotImplementedError
+
+    @classmethod
+    def read_blueprint(cls, settings: Any, header: Mapping[str, Any]) -> Blueprint:
+        """With the `encoding` and `actions` of a saved agent's header."""
+        raise NotImplementedError
+
+    def build(self) -> None:
+        """Make the state of an agent that has learned nothing."""
+        raise NotImplementedError
+
+    def sized(self, settings: Any) -> Any:
+        """New settings, checked against the spaces, with values in place of None."""
+        return settings
+
+    def apply_settings(self) -> None:
+        """Called when `settings` has changed."""
+
+    def move_to(self, env: Any) -> None:
+        """Read `env` from now on, or raise if it does not fit."""
+        raise NotImplementedError
+
+    def new_runner(self, env: Any, seed: int) -> Runner:
+        raise NotImplementedError
+
+    def after_learning(self) -> None:
+        """Called at the end of `learn`."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that learning has changed, apart from episodes in progress."""
+        raise NotImplementedError
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take over saved `arrays`. A ValueError says why they are not safe to run."""
+        raise NotImplementedError
+
+    def _attach(self, env: Any, seed: int | None) -> None:
+        seed = int(self.generator.integers(2**31)) if seed is None else seed
+        self._runner = self.new_runner(env, seed)
+        self.env, self._vec_env, self.env_recipe = env, None, recipe_of(env)
+
+    def _refuse_unknown(self, names: Iterable[str]) -> None:
+        known = self.Settings.names()
+        for name in sorted(set(names) - set(known)):
+            hint = checks.advice(name, known)
+            if owners := _owners(name):
+                hint = f"it is one of {' and '.join(owners)}. Leave it out, or use that class"
+            raise ValueError(f"{type(self).__name__} has no setting {name!r}; {hint}")
+
+
+def _owners(setting: str) -> list[str]:
+    """The classes that have a setting of that name."""
+    kinds = classes.descendants(Agent)
+    return list(dict.fromkeys(kind.__name__ for kind in kinds if setting in kind.Settings.names()))
+
+
+load = Agent.load

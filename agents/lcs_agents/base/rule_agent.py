@@ -1,0 +1,264 @@
+"""An agent whose rules are ternary conditions over bits, in a population on the engine."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+
+from lcs_agents.base.agent import Agent, Blueprint
+from lcs_agents.encoding import Encoding, as_encoding, moved_encoding
+from lcs_agents.encoding.actions import Actions, actions_for
+from lcs_agents.encoding.memory import with_memory
+from lcs_agents.engine.core import Engine
+from lcs_agents.engine.rng import new_rng
+from lcs_agents.engine.state import Method
+from lcs_agents.engine.streams import Layout
+from lcs_agents.rules.arrays import Figures, Rulebook, random_rules
+from lcs_agents.rules.compaction import compact
+from lcs_agents.rules.compaction_inputs import Sources, inputs_for
+from lcs_agents.rules.explanation import Explanation, explain
+from lcs_agents.rules.files import RuleSource, check_figures, parse_rules
+from lcs_agents.rules.rule import Rule, RuleSet
+from lcs_agents.training.compiled import TaskRunner, world_of
+from lcs_agents.training.runners import EnvRunner, Runner, VectorRunner
+
+_STEPS_BEFORE_WARNING = 200
+
+
+class RuleAgent(Agent):
+    """A classifier system on the engine. A subclass names its `Settings` and its `METHOD`.
+
+    Args:
+        rules: the rules to start from: texts, `Rule`s, or the path of a rule file. The other
+            arguments are those of `Agent`.
+    """
+
+    METHOD: ClassVar[Method]
+    #: How the `vote_of` an action's matching rules are combined: "max", "sum" or, weighted by
+    #: fitness, "mean". The action with the highest result is taken.
+    VOTING: ClassVar[str] = "max"
+    VOTE_NAME: ClassVar[str] = "vote"
+    NEEDS_POSITIVE_REWARD: ClassVar[bool] = False
+
+    encoding: Encoding
+    actions: Actions
+
+    def __init_subclass__(cls) -> None:
+        if "_method" in vars(cls):  # or it would silently run its parent's kernels
+            raise TypeError(f"{cls.__name__} defines _method; set the attribute METHOD instead")
+
+    def __init__(
+        self, *policy_and_env: Any, rules: RuleSource | None = None, **arguments: Any
+    ) -> None:
+        self._rule_source, self._first_rules = rules, list[Rule]()
+        self._size_is_given = arguments.get("population_size") is not None
+        self._starts_random = False
+        super().__init__(*policy_and_env, **arguments)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, Any]:
+        """The action for one observation or a batch, and the memory to pass to the next call."""
+        bits, batched = self.encoding.encode_batch(observation)
+        memories = self._memories(len(bits), state, episode_start)
+        rng = None if deterministic else self._predict_rng
+        choices, _ = self.engine.predict(bits, memories, rng)
+        actions = self.actions.to_env_batch(choices % self.actions.count)
+        return (actions if batched else actions[0]), ((memories,) if self.has_memory else None)
+
+    def explain(
+        self, observation: Any, state: Any = None, episode_start: Any = None
+    ) -> Explanation:
+        """The matching rules, their votes, and why `predict` takes the action that it takes."""
+        bits, _ = self.encoding.encode_batch(observation)
+        if len(bits) != 1:
+            raise ValueError(f"explain takes one observation, not a batch of {len(bits)}")
+        return explain(self.rulebook, bits, self._memories(1, state, episode_start))
+
+    def compact(self, observations: Any = None) -> Self:
+        """A new agent with fewer rules that acts the same on the inputs named in its `agreement`.
+
+        Those are a batch of `observations` if one is given, and otherwise what the env can show.
+        """
+        sources = Sources(observations, self.env, self.env_recipe, self.stored_perceptions())
+        inputs = inputs_for(self.engine, self.encoding, self.actions, sources)
+        small = self.untrained_twin()
+        records, patterns, small.agreement = compact(self.rulebook, inputs)
+        small.engine.write_rules(records, patterns)
+        return small
+
+    def compile(self) -> Self:
+        """Compile the kernels that this agent will use, or load them, so that `learn` need not."""
+        self.runner.prepare()
+        bits = np.zeros((0, self.encoding.n_bits), np.uint8)
+        self.engine.predict(bits, self.engine.blank_memories(0))
+        self.encoding.compile()
+        return self
+
+    @property
+    def rules(self) -> RuleSet:
+        """A copy of the rules as they are now, oldest first."""
+        return self.rulebook.rules()
+
+    @property
+    def rule_count(self) -> int:
+        """`len(rules)`, without the cost of listing them."""
+        return self.engine.rule_count
+
+    @property
+    def rulebook(self) -> Rulebook:
+        words = self.features, self.actions, self.figures(), self.anticipates
+        return Rulebook(self.engine, *words, self.vote_of, self.VOTING, self.VOTE_NAME)
+
+    @property
+    def has_memory(self) -> bool:
+        return self.engine.layout.length > self.engine.layout.perception
+
+    # What a method may change:
+
+    @property
+    def anticipates(self) -> bool:
+        """Whether rules have an effect."""
+        return False
+
+    def vote_of(self, rule: Rule) -> float:
+        """What a matching rule puts forward for its action."""
+        return rule.strength
+
+    def figures(self) -> Figures:
+        return {"strength": ("strength", getattr(self.settings, "initial_strength", 0.0))}
+
+    def add_memory(self, plain: Layout, settings: Any) -> Layout:
+        """The layout with this method's memory, if it has one."""
+        return plain
+
+    def new_extra(self, layout: Layout) -> Any:
+        """The method's own state, which its kernels find in `state.extra`."""
+        return None
+
+    def most_waiting(self) -> int:
+        """How many rules can wait for credit, if that is not bounded by the population."""
+        return 0
+
+    def starts_with_random_rules(self) -> bool:
+        return False
+
+    def stored_perceptions(self) -> np.ndarray | None:
+        """Rows of bits that were met while learning, if the method keeps them."""
+        return None
+
+    # What `Agent` asks for:
+
+    def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
+        self.encoding, self.actions = as_encoding(env, encoding), actions_for(env)
+        settings = self.sized(settings)
+        if self._rule_source is None:
+            if not settings.discovery:
+                raise ValueError("discovery=False fixes the rule set, so it needs rules=")
+            self._starts_random = True
+            return Blueprint(settings, self.encoding, self.actions)
+        layout = self._layout_for(settings)
+        self._first_rules = rules = parse_rules(self._rule_source, layout, self.actions)
+        copies = int(sum(rule.figures.get("numerosity", 1) for rule in rules))
+        if copies > settings.population_size and self._size_is_given:
+            raise ValueError(
+                f"population_size is {settings.population_size}, but {copies} rules were given"
+            )
+        settings = replace(settings, population_size=max(copies, settings.population_size))
+        return Blueprint(settings, self.encoding, self.actions)
+
+    @classmethod
+    def read_blueprint(cls, settings: Any, header: Mapping[str, Any]) -> Blueprint:
+        encoding = Encoding.from_json(header["encoding"])
+        return Blueprint(settings, encoding, Actions.from_json(header["actions"]))
+
+    def sized(self, settings: Any) -> Any:
+        layout = self._layout_for(settings)
+        settings = settings.sized(layout.length, layout.choices)
+        if settings.discovery and settings.population_size < max(layout.choices, 2):
+            raise ValueError(
+                f"population_size is {settings.population_size}; it needs room for a rule for "
+                f"each of the {layout.choices} choices"
+            )
+        return settings
+
+    def build(self) -> None:
+        self._settings = settings = self.sized(self.settings)
+        layout = self._layout_for(settings)
+        self.features, self.bit_names = with_memory(self.encoding, self.actions, layout)
+        self._predict_rng = new_rng(self.generator)
+        self.engine = Engine(
+            self.METHOD,
+            layout,
+            settings.numbers(),
+            self.generator,
+            self.new_extra(layout),
+            self.most_waiting(),
+        )
+        rules, self._first_rules, self._rule_source = self._first_rules, [], None
+        if rules:
+            check_figures(rules, self.figures())
+            self.rulebook.install(rules)
+        elif self._starts_random and self.starts_with_random_rules():
+            strength, wildcards = settings.initial_strength, settings.wildcard_probability
+            random_rules(self.engine, strength, wildcards, self.generator)
+
+    def apply_settings(self) -> None:
+        self.engine.set_settings(self.settings.numbers())
+
+    def move_to(self, env: Any) -> None:
+        encoding, actions = moved_encoding(self.encoding, env), self.actions.moved_to(env)
+        self.encoding, self.actions = encoding, actions
+        self.features, self.bit_names = with_memory(encoding, actions, self.engine.layout)
+
+    def new_runner(self, env: Any, seed: int) -> Runner:
+        arguments = env, self.engine, self.encoding, self.actions, seed
+        if not isinstance(env, gym.Env):
+            return VectorRunner(*arguments)
+        if self.encoding.reads_task_bits and (world := world_of(env)) is not None:
+            return TaskRunner(world, *arguments)
+        return EnvRunner(*arguments)
+
+    def after_learning(self) -> None:
+        unpaid = self.NEEDS_POSITIVE_REWARD and self.engine.highest_reward <= 0
+        if unpaid and self.num_timesteps >= _STEPS_BEFORE_WARNING:
+            warnings.warn(
+                f"{type(self).__name__} learns only from positive rewards, and has had none. If "
+                "this task never pays above 0, it cannot learn: use PlanningLCS",
+                stacklevel=3,
+            )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.engine.arrays() | {"predict_rng": self._predict_rng}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.engine.restore(arrays)
+        np.copyto(self._predict_rng, arrays["predict_rng"], casting="no")
+
+    def _layout_for(self, settings: Any) -> Layout:
+        plain = Layout(self.encoding.n_bits, self.actions.count, self.encoding.vital)
+        return self.add_memory(plain, settings)
+
+    def _memories(self, count: int, state: Any, episode_start: Any) -> np.ndarray:
+        """A checked copy of `predict`'s state, blank where an episode starts."""
+        memories = self.engine.blank_memories(count)
+        if state is None or not self.has_memory:
+            return memories
+        given = np.asarray(state[0] if isinstance(state, tuple | list) and len(state) else None)
+        fits = given.shape == memories.shape and given.dtype.kind == "i"
+        if not fits or ((given[:, -1] < 0) | (given[:, -1] > self.engine.layout.choices)).any():
+            raise ValueError(
+                f"state does not fit {count} observations; pass None, or the state that predict "
+                "returned for as many"
+            )
+        starts = np.ravel(False if episode_start is None else episode_start).astype(bool)
+        if len(starts) not in (1, count):
+            raise ValueError(f"episode_start has {len(starts)} entries, for {count} observations")
+        return np.where(starts[:, None], memories, np.ascontiguousarray(given, np.int64))

@@ -1,0 +1,88 @@
+"""What a comparison shows, in sentences that are computed from its runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lcs_agents.bench.report import tables
+from lcs_agents.bench.results import Curves, Results
+from lcs_agents.bench.statistics import interquartile_mean
+
+ENOUGH_SEEDS = 10
+
+
+def findings(results: Results) -> list[str]:
+    found = _gaps(results) + _across_tasks(results)
+    found += [_on_task(task, by_agent) for task, by_agent in results.curves.items()]
+    if (seeds := len(results.manifest["seeds"])) < ENOUGH_SEEDS:
+        found.append(
+            f"With {seeds} seed{'s' * (seeds > 1)}, small differences may be chance and intervals "
+            f"come out too narrow. Use at least {ENOUGH_SEEDS} for a claim."
+        )
+    return found
+
+
+def _gaps(results: Results) -> list[str]:
+    gaps = []
+    if results.failures:
+        pairs = dict.fromkeys(f"{run['agent']} on {run['env']}" for run in results.failures)
+        gaps.append(
+            f"{len(results.failures)} of the runs failed, and are missing from every figure: "
+            f"{_and(list(pairs))}."
+        )
+    if results.unfinished:
+        gaps.append(f"The sweep is unfinished: {results.unfinished} of its runs are still to do.")
+    return gaps
+
+
+def _across_tasks(results: Results) -> list[str]:
+    found = []
+    measures = {"final score": tables.final_scores, "area under the learning curve": tables.areas}
+    for name, measure in measures.items():
+        scores = {a: interquartile_mean(*measure(t)) for a, t in results.across_tasks().items()}
+        if len(scores) < 2:
+            break
+        best = max(scores.values(), key=lambda score: float(score.value))
+        top = [a for a, score in scores.items() if round(float(best.value - score.value), 3) == 0]
+        close = [a for a, score in scores.items() if a not in top and score.high >= best.low]
+        sentence = (
+            f"Across tasks, the highest {name} is {tables.number(best.value, 3)} (0 is random, "
+            f"1 the best), reached by {_and(top)}."
+        )
+        found.append(sentence + (f" Its interval overlaps with {_and(close)}." if close else ""))
+    return found
+
+
+def _on_task(task: str, by_agent: dict[str, Curves]) -> str:
+    if not next(iter(by_agent.values())).goal.has_bar:
+        losses = {agent: -float(curves.mean_return.value[-1]) for agent, curves in by_agent.items()}
+        return f"{task}: highest final return, {_least(losses, lambda x: tables.number(-x, 3))}."
+    steps = {agent: float(np.median(c.to_solve())) for agent, c in by_agent.items()}
+    seconds = {agent: float(np.median(c.to_solve("seconds"))) for agent, c in by_agent.items()}
+    if np.isfinite(min(steps.values())):
+        sentence = (
+            f"{task}: solved in the fewest steps by {_least(steps, '{:,.0f}'.format)}, and in the "
+            f"least time by {_least(seconds, lambda x: tables.seconds(x) + ' s')}."
+        )
+    else:
+        sentence = f"{task}: no agent solved it on more than half of its seeds."
+    return sentence + _shortfalls(by_agent)
+
+
+def _shortfalls(by_agent: dict[str, Curves]) -> str:
+    ends = {agent: curves.solved[:, -1] for agent, curves in by_agent.items() if curves.trains}
+    some = [f"{a} ({e.sum()} of {len(e)})" for a, e in ends.items() if e.any() and not e.all()]
+    none = [agent for agent, end in ends.items() if not end.any()]
+    groups = {"only some seeds": some, "no seed": none}
+    return "".join(
+        f" Solved at the end on {seeds}: {_and(names)}." for seeds, names in groups.items() if names
+    )
+
+
+def _least(values: dict[str, float], show: Callable[[float], str]) -> str:
+    least = min(values.values())
+    return f"{_and([name for name, value in values.items() if value == least])} ({show(least)})"
+
+
+def _and(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,154 @@
+"""The figures of a comparison: a panel for each task, alone or side by side."""
+
+import io
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import gymnasium as gym
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+from lcs_agents.bench.agents import AGENTS
+from lcs_agents.bench.report.formats import one_line
+from lcs_agents.bench.results import Curves, Results
+from lcs_agents.bench.store import Record
+
+# In the order of AGENTS, so that an agent has the same colour in every comparison.
+COLOURS = (
+    *("#d55e00", "#e69f00", "#8c564b", "#a6b727", "#cc79a7", "#009e73"),
+    *("#0072b2", "#56b4e9", "#6a3d9a", "#222222", "#999999"),
+)
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a label's dollar signs are text
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "font.size": 10,
+    "axes.titlesize": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "lcs-gym",
+}
+PANEL_INCHES = (4.0, 3.0)
+Lines = dict[str, dict[str, Any]]
+Panel = Callable[[Axes, dict[str, Curves], Lines], None]
+
+
+def styled() -> AbstractContextManager[None]:
+    return mpl.rc_context(STYLE)
+
+
+def line_styles(results: Results) -> Lines:
+    """Solid for the first entry of a built-in agent; the others are dashed or dotted too."""
+    names = list(AGENTS)
+    used = dict.fromkeys(COLOURS, 0)
+    lines = {}
+    for label, agent in sorted(results.agents.items(), key=lambda item: item[0] not in AGENTS):
+        own = COLOURS[names.index(agent["name"])] if agent["name"] in names else None
+        colour = own if own and not used[own] else min(used, key=used.__getitem__)
+        lines[label] = {"color": colour, "linestyle": ("-", "--", ":")[used[colour] % 3]}
+        used[colour] += 1
+    return {label: lines[label] for label in results.agents}
+
+
+def return_by_steps(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    _returns(ax, by_agent, lines, lambda curves: curves.timesteps)
+    ax.set_xlabel("environment steps")
+
+
+def return_by_seconds(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    learners = {agent: curves for agent, curves in by_agent.items() if curves.trains}
+    _returns(ax, learners or by_agent, lines, lambda curves: np.median(curves["seconds"], axis=0))
+    ax.set_xlabel("seconds of training")
+
+
+def _returns(
+    ax: Axes, by_agent: dict[str, Curves], lines: Lines, cost: Callable[[Curves], Any]
+) -> None:
+    for agent, curves in by_agent.items():
+        # The untrained agent has no place on a logarithmic axis.
+        x, (middle, low, high) = cost(curves)[1:], (part[1:] for part in curves.mean_return)
+        ax.plot(x, middle, marker="o" if len(x) == 1 else "", linewidth=1.6, **lines[agent])
+        ax.fill_between(x, low, high, color=lines[agent]["color"], alpha=0.13, linewidth=0)
+    if curves.knows_optimum:
+        ax.axhline(curves.goal.optimal_return or 0, color="#555", linestyle=":", linewidth=1)
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_ylabel("mean return")
+
+
+def unbounded(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    _fitness(ax, by_agent, lines, 0)
+    ax.set_ylabel("unbounded fitness")
+
+
+def bounded(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    _fitness(ax, by_agent, lines, 1)
+    ax.set(ylabel="win rate against random", ylim=(0, 1.02))
+
+
+def _fitness(ax: Axes, by_agent: dict[str, Curves], lines: Lines, which: int) -> None:
+    for agent, curves in by_agent.items():
+        ax.plot(curves.fitness[which], linewidth=1.6, **lines[agent])
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set_xlabel("checkpoint")
+
+
+PANELS: dict[str, Panel] = {
+    "return-by-steps": return_by_steps,
+    "return-by-seconds": return_by_seconds,
+    "unbounded-fitness": unbounded,
+    "bounded-fitness": bounded,
+}
+
+
+def one_task(results: Results, task: str, panel: Panel) -> Figure:
+    figure = Figure(PANEL_INCHES)
+    figure.subplots_adjust(0.18, 0.16, 0.95, 0.97)
+    panel(figure.add_subplot(), results.curves[task], line_styles(results))
+    return figure
+
+
+def all_tasks(results: Results, *panels: Panel) -> Figure:
+    """Three tasks to a row, with a row for each of the panels, above one legend."""
+    lines = line_styles(results)
+    columns = min(3, len(results.curves))
+    rows = math.ceil(len(results.curves) / columns) * len(panels)
+    legend_columns = min(len(lines), 2 * columns + columns // 3)
+    legend_inches = 0.25 * math.ceil(len(lines) / legend_columns)
+    width, height = PANEL_INCHES
+    figure = Figure((width * columns, height * rows + legend_inches), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    for index, (task, by_agent) in enumerate(results.curves.items()):
+        block, column = divmod(index, columns)
+        for row, panel in enumerate(panels, start=block * len(panels)):
+            ax = figure.add_subplot(grid[row, column], title=one_line(task))
+            panel(ax, by_agent, lines)
+    handles = [Line2D([], [], linewidth=2, **line) for line in lines.values()]
+    names = [one_line(label) for label in lines]
+    figure.legend(handles, names, loc="outside lower center", ncols=legend_columns, frameon=False)
+    return figure
+
+
+def policy(maze: Record, actions: list[list[int]]) -> Figure:
+    """A stored maze, with the action that was stored for each (row, column)."""
+    from lcs_agents.policy_plot import draw_policy
+
+    rows = list(maze["rows"])
+    env = gym.make("CustomMaze-v0", layout=rows, torus=maze["torus"], moves=maze["moves"])
+    figure = Figure((3, min(6, 3 * len(rows) / len(rows[0]))))
+    ax = figure.add_axes((0.01, 0.01, 0.98, 0.98))
+    draw_policy(env, {(row, column): action for row, column, action in actions}, ax)
+    return figure
+
+
+def svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()

@@ -1,0 +1,124 @@
+"""`PlanningLCS`, our own method: plan over stored steps, and induce rules that agree with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from lcs_agents.base import settings as base
+from lcs_agents.base.rule_agent import RuleAgent
+from lcs_agents.engine.bits import unpack
+from lcs_agents.engine.streams import Layout
+from lcs_agents.methods.planning.buffer import ReplayBuffer, new_buffer
+from lcs_agents.methods.planning.kernels import METHOD
+from lcs_agents.methods.planning.stored import buffer_arrays, restore_buffer
+from lcs_agents.rules.arrays import Figures
+from lcs_agents.rules.rule import Rule
+
+STORED_STEPS = 2**17
+MAX_STORED_STEPS = 2**22
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanningSettings(base.HistorySettings):
+    """Settings of `PlanningLCS`, besides those of `HistorySettings`.
+
+    Attributes:
+        anticipate: True makes each rule also predict which bits its action changes.
+        gamma: the discount.
+        replay: the most stored situations that the rules are checked against for each real step.
+        replay_size: the most distinct situations that are stored.
+        planning: the most stored situations whose payoffs are renewed for each real step.
+        exploration: the chance of a random action while learning, when nothing untried is in reach.
+        tolerance: the error up to which a rule is accurate, as a share of the range of payoffs.
+            It is less wherever the order of the actions is at stake.
+        noise_allowance: the standard errors of a noisy payoff that are added to that.
+        drafts: how many conditions are tried for each new rule.
+        ga_threshold: the steps that a rule waits for its first turn in the genetic algorithm.
+        crossover_probability: the chance that a child mixes two conditions.
+        mutation_rate: for each position.
+        share_across_vital: on a task that declares a vital bit, assume until seen otherwise that
+            an action does the same hungry as sated.
+    """
+
+    FIXED: ClassVar = (
+        *base.HistorySettings.FIXED,
+        "anticipate",
+        "replay_size",
+        "share_across_vital",
+    )
+    DISCOVERY: ClassVar = ("drafts", "ga_threshold", "crossover_probability", "mutation_rate")
+
+    anticipate: bool = base.flag(False)
+    gamma: float = base.share(0.95)
+    replay: int = base.whole(32, 1, 10_000)
+    replay_size: int | None = base.whole(None, 64, MAX_STORED_STEPS)
+    planning: int = base.whole(256, 0, 100_000)
+    exploration: float = base.share(0.1)
+    tolerance: float = base.number(0.1, 1e-9, 1)
+    noise_allowance: float = base.number(0.25)
+    drafts: int = base.whole(3, 1, 100)
+    ga_threshold: int = base.whole(25)
+    crossover_probability: float = base.share(0.8)
+    mutation_rate: float | None = base.share(None)
+    share_across_vital: bool = base.flag(True)
+
+    def sized(self, length: int, choices: int) -> Self:
+        if (self.replay_size or 0) * choices > MAX_STORED_STEPS:
+            raise ValueError(
+                f"replay_size is {self.replay_size}; with {choices} actions it can be at most "
+                f"{MAX_STORED_STEPS // choices}"
+            )
+        return self.filled(
+            population_size=50_000,
+            replay_size=max(64, min(2 << length, max(STORED_STEPS // choices, 2048))),
+            mutation_rate=min(1 / length, 0.1),
+        )
+
+
+class PlanningLCS(RuleAgent):
+    """An action's vote is the mean of its rules' payoff predictions, weighted by their fitness.
+
+    With `anticipate=True`, a rule's `effect` is what it expects to change, its `strength` how
+    surely it does, and its `payoff` the prediction.
+    """
+
+    Settings = PlanningSettings
+    METHOD = METHOD
+    VOTING = "mean"
+
+    @property
+    def buffer(self) -> ReplayBuffer:
+        return self.engine.state.extra
+
+    @property
+    def anticipates(self) -> bool:
+        return self.settings.anticipate
+
+    def vote_of(self, rule: Rule) -> float:
+        return rule.figures["payoff"] if self.anticipates else rule.strength
+
+    def figures(self) -> Figures:
+        copies, fitness = {"numerosity": ("numerosity", 1)}, {"fitness": ("fitness", 1.0)}
+        if self.anticipates:
+            return {**copies, "strength": ("quality", 0.5), "payoff": ("strength", 0.0), **fitness}
+        return {"strength": ("strength", 0.0), "error": ("error", 0.0), **copies, **fitness}
+
+    def add_memory(self, plain: Layout, settings: Any) -> Layout:
+        return plain.with_history(settings.memory * settings.history)
+
+    def new_extra(self, layout: Layout) -> ReplayBuffer:
+        size, share = self.settings.replay_size, self.settings.share_across_vital
+        return new_buffer(size, layout.length, layout.actions, layout.vital, share)
+
+    def stored_perceptions(self) -> np.ndarray:
+        stored = self.buffer.situations[: self.buffer.counters["states"][0]]
+        return unpack(stored, self.encoding.n_bits)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return super().arrays() | buffer_arrays(self.buffer, self.buffer.counters["states"][0])
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        restore_buffer(self.buffer, arrays)

@@ -1,0 +1,74 @@
+"""Finding, in stored experience, what has not been tried."""
+
+from lcs_agents.engine.jit import kernel
+from lcs_agents.methods.planning.buffer import (
+    LIKELY,
+    OUTCOMES,
+    ReplayBuffer,
+    is_stored,
+    source_state,
+)
+
+# One try tells little where chance plays a part, so everything is tried once more each time there
+# have been this many steps for each stored situation and action.
+STEPS_PER_RETRY = 16
+MOST_RETRIES = 30
+RISKY = 0.1  # no way is planned through an action that ends the episode this often
+
+
+@kernel
+def schedule_retries(buffer: ReplayBuffer, time: int) -> None:
+    counters = buffer.counters[0]
+    due = time // (STEPS_PER_RETRY * counters.states * len(buffer.transitions))
+    if counters.retries < min(due, MOST_RETRIES):
+        counters.retries += 1
+        counters.fruitless = counters.search + 1
+
+
+@kernel
+def is_untried(buffer: ReplayBuffer, state_id: int, action: int) -> bool:
+    source = source_state(buffer, state_id, action)
+    return source < 0 or buffer.transitions[action, source].visits <= buffer.counters[0].retries
+
+
+@kernel
+def may_end(buffer: ReplayBuffer, state_id: int, action: int) -> bool:
+    risk = 0.0
+    for index in range(OUTCOMES):
+        outcome = buffer.outcomes[state_id, action, index]
+        risk += outcome.probability * outcome.ends
+    return risk >= RISKY
+
+
+@kernel
+def way_to_untried(buffer: ReplayBuffer, start: int) -> int:
+    """The first action on the shortest safe way to a state with an untried action, or -1."""
+    counters, states, queue = buffer.counters[0], buffer.states, buffer.queue
+    counters.search += 1
+    if states[start].searched >= counters.fruitless:
+        return -1
+    states[start].searched, queue[0] = counters.search, start
+    head, tail = 0, 1
+    while head < tail:
+        state_id = int(queue[head])
+        head += 1
+        for action in range(len(buffer.transitions)):
+            if is_untried(buffer, state_id, action):
+                counters.fruitless = counters.search + 1
+                return action if state_id == start else int(states[state_id].first_action)
+            source = source_state(buffer, state_id, action)
+            if may_end(buffer, source, action):
+                continue
+            for index in range(OUTCOMES):
+                outcome = buffer.outcomes[source, action, index]
+                if outcome.probability < LIKELY:
+                    continue
+                following = states[outcome.state_id]
+                if is_stored(buffer, outcome) and following.searched < counters.fruitless:
+                    following.searched = counters.search
+                    following.first_action = (
+                        action if state_id == start else states[state_id].first_action
+                    )
+                    queue[tail] = outcome.state_id
+                    tail += 1
+    return -1

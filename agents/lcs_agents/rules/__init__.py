@@ -1,0 +1,1 @@
+"""Rules as people read and write them: words, files, explanations and compaction."""

@@ -1,0 +1,209 @@
+"""Rules as a person reads them: ternary text, words, tables and exports."""
+
+import csv
+import html
+import io
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, overload
+
+from lcs_agents.encoding.actions import Actions
+from lcs_agents.encoding.features import Feature, in_words
+from lcs_agents.storage.atomic import write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = "lcs-gym rules"
+VERSION = 1
+PATTERNS = ("message", "effect")
+_PREVIEW = 25
+
+
+@dataclass(frozen=True)
+class Rule:
+    """If the bits match `condition`, take `action`.
+
+    Attributes:
+        condition: `0`, `1` or `#` (either) for each of the agent's `bit_names`.
+        action: the env's own number for a `Discrete` action; otherwise its place among the
+            combinations. The engine's index is `action - actions.first`.
+        strength: the strength, XCS's payoff prediction or ACS2's quality.
+        figures: the method's other figures, which also read as attributes: `rule.fitness`.
+        message: the bits that a rule posts to the message board.
+        effect: the next bits that ACS2 anticipates, with `#` for no change.
+    """
+
+    condition: str
+    action: int
+    strength: float = math.nan
+    figures: Mapping[str, float] = field(default_factory=dict, hash=False)
+    message: str = ""
+    effect: str = ""
+
+    def __getattr__(self, name: str) -> float:
+        figures = self.__dict__.get("figures", {})
+        if name not in figures:
+            raise AttributeError(f"this rule has no {name!r}; its figures are {list(figures)}")
+        return figures[name]
+
+    @property
+    def text(self) -> str:
+        return f"{self.condition}:{self.action}"
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """Everything but the condition and the action."""
+        patterns = {name: getattr(self, name) for name in PATTERNS if getattr(self, name)}
+        return {**patterns, "strength": self.strength, **self.figures}
+
+    def __str__(self) -> str:
+        details = (f"{name}={_shown(v)}" for name, v in self.details.items() if v == v)
+        return " ".join([self.text, *details])
+
+
+class RuleSet(Sequence[Rule]):
+    """An agent's rules at one moment. `features` name the positions of a condition, in order."""
+
+    def __init__(self, rules: Iterable[Rule], features: Iterable[Feature], actions: Actions):
+        self._rules = tuple(rules)
+        self.features = tuple(features)
+        self.actions = actions
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> "RuleSet": ...
+    def __getitem__(self, index: int | slice) -> "Rule | RuleSet":
+        return self.like(self._rules[index]) if isinstance(index, slice) else self._rules[index]
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleSet | list | tuple) and self._rules == tuple(other)
+
+    def like(self, rules: Iterable[Rule]) -> "RuleSet":
+        """Other rules over the same features and actions."""
+        return RuleSet(rules, self.features, self.actions)
+
+    def top(self, n: int = 10) -> "RuleSet":
+        """The `n` rules that count most: by numerosity, then fitness, then strength."""
+
+        def weight(rule: Rule) -> tuple[float, float, float]:
+            return rule.figures.get("numerosity", 1), rule.figures.get("fitness", 0), rule.strength
+
+        if n < 0:
+            raise ValueError(f"n is {n}; expected 0 or more")
+        return self.like(sorted(self, key=weight, reverse=True)[:n])
+
+    def describe(self, rule: Rule) -> str:
+        """The rule in words: "food to the north-east and hungry: go north-east"."""
+        when = " and ".join(in_words(rule.condition, self.features)) or "always"
+        then = self.actions.names[rule.action - self.actions.first]
+        if rule.message:
+            then += f" and post {rule.message}"
+        if rule.effect:
+            then += (
+                f", expecting {' and '.join(in_words(rule.effect, self.features)) or 'no change'}"
+            )
+        return f"{when}: {then}"
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {"condition": r.condition, "action": r.action, **r.details, "meaning": self.describe(r)}
+            for r in self
+        ]
+
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys(name for rule in self for name in rule.details)) or ["strength"]
+
+    def cells(self) -> list[list[str]]:
+        """The printed table: a header, then a row for each rule."""
+        columns = self._columns()
+        rows = [
+            [rule.text, *(_shown(rule.details.get(c, "-")) for c in columns), self.describe(rule)]
+            for rule in self
+        ]
+        return [["rule", *columns, "meaning"], *rows]
+
+    def __str__(self) -> str:
+        return text_table(self.cells())
+
+    def __repr__(self) -> str:
+        return str(self[:_PREVIEW]) + self._left_out("\n")
+
+    def _repr_html_(self) -> str:
+        return html_table(self[:_PREVIEW].cells()) + self._left_out("<br>")
+
+    def _left_out(self, line_break: str) -> str:
+        more = len(self) - _PREVIEW
+        return f"{line_break}... and {more} more: print the rules to see all" if more > 0 else ""
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = ["condition", "action", *self._columns(), "meaning"]
+        return pd.DataFrame(self._records(), columns=columns)
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the CSV, and write it to `path` if one is given.
+
+        Patterns stand in brackets, or a spreadsheet would read 000110 as the number 110.
+        """
+        text = io.StringIO()
+        columns = ["condition", "action", *self._columns(), "meaning", "format"]
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer.writeheader()
+        for record in self._records():
+            record |= {key: f"[{record[key]}]" for key in ("condition", *PATTERNS) if key in record}
+            if not record["meaning"][0].isalnum():
+                record["meaning"] = f"if {record['meaning']}"  # or it might be read as a formula
+            writer.writerow(record | {"format": f"{FORMAT} {VERSION}"})
+        return _written(text.getvalue(), path)
+
+    def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the JSON, and write it to `path` if one is given."""
+        export = {
+            "format": FORMAT,
+            "version": VERSION,
+            "features": [feature.name for feature in self.features],
+            "actions": self.actions.names,
+            "rules": self._records(),
+        }
+        return _written(json.dumps(export, indent=1) + "\n", path)
+
+
+def text_table(cells: list[list[str]]) -> str:
+    """Columns of figures between a first and a last column of text."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last])
+        for first, *figures, last in cells
+    )
+
+
+def html_table(cells: list[list[str]]) -> str:
+    def line(row: list[str], tag: str) -> str:
+        first, *figures, last = map(html.escape, row)
+        middle = "".join(f"<{tag}>{figure}</{tag}>" for figure in figures)
+        left = f'{tag} style="text-align:left"'
+        return f"<tr><{left}><code>{first}</code></{tag}>{middle}<{left}>{last}</{tag}></tr>"
+
+    header, *rows = cells
+    return f"<table>{line(header, 'th')}{''.join(line(row, 'td') for row in rows)}</table>"
+
+
+def _shown(value: float | str) -> str:
+    if isinstance(value, str | int):
+        return str(value)
+    return "-" if math.isnan(value) else f"{value:.6g}"
+
+
+def _written(text: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        write_text(path, text)
+    return text

@@ -1,0 +1,70 @@
+"""A method of your own on the engine: each rule's strength is a running estimate of its payoff.
+
+Try also: lcs-gym train Maze4-v0 --agent examples.own_method:PayoffLCS
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from lcs_agents import RuleAgent, evaluate
+from lcs_agents.base import settings
+from lcs_agents.engine.jit import kernel
+from lcs_agents.engine.matching import match
+from lcs_agents.engine.population import RULE_FIELDS
+from lcs_agents.engine.rng import Rng, below, uniform
+from lcs_agents.engine.state import Method, State, best_choice, situation_of
+from lcs_agents.engine.streams import NOW, list_action_set, survivors
+from lcs_agents.engine.strength import cover_every_choice, set_strength, vote_by_strength
+
+
+@dataclass(frozen=True, kw_only=True)
+class PayoffSettings(settings.RuleSettings):
+    DISCOVERY: ClassVar = ("wildcard_probability",)
+
+    learning_rate: float = settings.share(0.5)
+    gamma: float = settings.share(0.8)
+    exploration: float = settings.share(0.3)
+    initial_strength: float = settings.number(1.0)  # this and the next are read by covering
+    wildcard_probability: float = settings.share(0.0)
+
+
+@kernel
+def sample(state: State, matches: int, rng: Rng) -> int:
+    vote_by_strength(state, matches)
+    if uniform(rng) < state.settings[0].exploration:
+        return below(rng, state.population.choices)
+    return best_choice(state.votes)
+
+
+@kernel
+def act(state: State, stream: int) -> int:
+    situation = situation_of(state, stream, NOW)
+    matches = match(state.population, situation)
+    if state.settings[0].discovery:
+        matches = cover_every_choice(state, situation, matches)
+    choice = sample(state, matches, state.rng)
+    list_action_set(state.population, state.streams, stream, matches, choice)
+    return choice
+
+
+@kernel
+def learn(state: State, stream: int, reward: float, terminated: bool, truncated: bool) -> None:
+    population, payoff = state.population, reward
+    if not terminated:
+        vote_by_strength(state, match(population, situation_of(state, stream, NOW)))
+        payoff += state.settings[0].gamma * max(state.votes[0, best_choice(state.votes)], 0.0)
+    for slot in survivors(population, state.streams, stream):
+        old = population.rules[slot].strength
+        set_strength(population, slot, old + state.settings[0].learning_rate * (payoff - old))
+
+
+class PayoffLCS(RuleAgent):
+    Settings = PayoffSettings
+    METHOD = Method("PayoffLCS", np.dtype(RULE_FIELDS), 2, vote_by_strength, sample, act, learn)
+
+
+if __name__ == "__main__":
+    agent = PayoffLCS("Maze4-v0", seed=0).learn(20_000)
+    print(agent, evaluate(agent, "Maze4-v0"), sep="\n")
