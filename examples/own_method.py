@@ -12,9 +12,9 @@ from lcs_agents import RuleAgent, evaluate
 from lcs_agents.base import settings
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import RULE_FIELDS
-from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import Method, State, best_choice, situation_of
+from lcs_agents.engine.population import RULE_FIELDS, any_allowed
+from lcs_agents.engine.rng import Rng, uniform
+from lcs_agents.engine.state import Method, State, best_choice, best_vote, situation_of
 from lcs_agents.engine.streams import NOW, list_action_set, survivors
 from lcs_agents.engine.strength import cover_every_choice, set_strength, vote_by_strength
 
@@ -34,8 +34,8 @@ class PayoffSettings(settings.RuleSettings):
 def sample(state: State, matches: int, rng: Rng) -> int:
     vote_by_strength(state, matches)
     if uniform(rng) < state.settings[0].exploration:
-        return below(rng, state.population.choices)
-    return best_choice(state.votes)
+        return any_allowed(state.population, rng)
+    return best_choice(state, rng)
 
 
 @kernel
@@ -54,7 +54,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
     population, payoff = state.population, reward
     if not terminated:
         vote_by_strength(state, match(population, situation_of(state, stream, NOW)))
-        payoff += state.settings[0].gamma * max(state.votes[0, best_choice(state.votes)], 0.0)
+        payoff += state.settings[0].gamma * max(best_vote(state.votes), 0.0)
     for slot in survivors(population, state.streams, stream):
         old = population.rules[slot].strength
         set_strength(population, slot, old + state.settings[0].learning_rate * (payoff - old))

@@ -33,8 +33,6 @@ class Task(gym.Env[Observation, Any]):
     observation_space: Any  # a BitBox
     default_body = Body()
     reset_options: tuple[str, ...] = ()
-    #: Whether the reset options of `evaluation_starts` and the actions settle a whole episode.
-    deterministic = True
 
     def __init__(
         self,
@@ -57,6 +55,21 @@ class Task(gym.Env[Observation, Any]):
     def vital(self) -> int:
         return int(self.energy > self.body.threshold)
 
+    @property
+    def is_stock(self) -> bool:
+        """False if a subclass from outside has changed what happens, so that facts may not hold."""
+        ours = [kind for kind in type(self).__mro__ if kind.__module__.startswith("lcs_gym.")]
+        theirs = {
+            name for kind in type(self).__mro__[: -len(ours[0].__mro__)] for name in vars(kind)
+        }
+        changed = theirs - {"render", "close", "_text", "_frame", "evaluation_starts"}
+        return not any(n[:2] != "__" and callable(getattr(ours[0], n, None)) for n in changed)
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether the reset options of `evaluation_starts` and the actions settle an episode."""
+        return self.is_stock
+
     def tables(self) -> GridTables | MultiplexerTables | None:
         """The dynamics as arrays (see `lcs_gym.tables`), or None if they cannot express them."""
         return None
@@ -68,6 +81,10 @@ class Task(gym.Env[Observation, Any]):
     @property
     def optimal_return(self) -> float | None:
         """The best expected return of an agent with memory, given all the steps that it needs."""
+        return self.best_return(None)
+
+    def best_return(self, step_limit: int | None) -> float | None:
+        """As `optimal_return`, within that many steps."""
         return None
 
     def random_return(self, step_limit: int | None = None) -> float | None:

@@ -4,16 +4,25 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from lcs_gym.body import Body
 from lcs_gym.mazes.maze import MazeEnv
+
+MAX_REWARD = 1e100  # sums and squares of rewards must stay finite
+# These add no chance, hide nothing, and leave the rewards of an evaluation as they are.
+_HARMLESS = {
+    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Monitor", "RecordEpisodeStatistics"),
+    *("FlattenObservation", "ReshapeObservation", "RescaleObservation", "NormalizeObservation"),
+    *("FrameStackObservation", "TimeAwareObservation", "HumanRendering", "RecordVideo"),
+}
 
 
 def is_sb3(env: object, class_name: str = "VecEnv") -> bool:
@@ -83,6 +92,51 @@ def layers(env: Any) -> list[Any]:
     if is_remote and _remote_has(env, "action_names") and _remote_has(env, "body"):
         return layers(_local_twin(env))
     return [env]
+
+
+def step_limit(env: gym.Env) -> int | None:
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    return min(limits, default=None)
+
+
+def is_from_a_library(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("gymnasium", "stable_baselines3", "lcs_gym")
+
+
+def is_bare(env: gym.Env) -> bool:
+    """Whether the wrappers are known to leave the task, and so its facts, as they are."""
+    base, *outer = layers(env)
+    return not any(vars(layer).keys() & {"step", "reset"} for layer in (base, *outer)) and all(
+        type(layer) is gym.Wrapper
+        or (is_from_a_library(type(layer)) and type(layer).__name__ in _HARMLESS)
+        for layer in outer
+    )
+
+
+def mask_reader(env: gym.Env) -> Callable[[Mapping[str, Any]], Any]:
+    """A function of the latest info that gives the env's action mask, or None if it has none."""
+    for layer in reversed(layers(env)):
+        if hasattr(layer, "action_masks"):
+            return lambda info: np.array(layer.action_masks())
+        if isinstance(layer, gym.ActionWrapper) and layer.action_space != layer.env.action_space:
+            return lambda info: None  # a mask from within is of other actions
+    return lambda info: None if (mask := info.get("action_mask")) is None else np.array(mask)
+
+
+def checked_reward(reward: Any) -> float:
+    try:
+        value = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError, OverflowError):
+        value = np.nan
+    if not abs(value) <= MAX_REWARD:
+        raise ValueError(
+            f"the env gave the reward {reward!r}; expected a finite number below {MAX_REWARD:g}"
+        )
+    return value
 
 
 def _remote(venv: Any, method: str, *arguments: Any) -> Any:

@@ -1,12 +1,14 @@
 """A maze with a policy's action in each cell, for anything that has `predict`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 
-from lcs_agents.evaluation import FALLBACK_STEP_LIMIT, play, private_copy, step_limit
+from lcs_agents.evaluation import Evaluator
+from lcs_agents.evaluation.episodes import play
 from lcs_gym import rendering
 from lcs_gym.mazes.grid import DIRECTIONS, Grid
 
@@ -17,27 +19,30 @@ Cell = tuple[int, int]
 MAX_CELLS = 10_000
 
 
-def policy_actions(agent: Any, env: str | gym.Env) -> dict[Cell, int]:
+def policy_actions(agent: Any, env: str | gym.Env, trained_on: Any = None) -> dict[Cell, int]:
     """The deterministic action in each empty cell, by (row, column). `env` is left as it was.
 
     Memory and hunger can change a cell's action. A cell that the policy passes on its way from a
     start shows what it does on first arriving; starts and all other cells show a first step.
     """
-    env = gym.make(env) if isinstance(env, str) else private_copy(env)
+    evaluator = Evaluator(gym.make(env) if isinstance(env, str) else env)
+    with evaluator.lent_to(agent, trained_on=trained_on) as ((lane,), predict):
+        return _actions_in(lane, partial(predict, deterministic=True), evaluator.limit)
+
+
+def _actions_in(env: gym.Env, policy: Callable[..., Any], limit: int) -> dict[Cell, int]:
     task: Any = env.unwrapped
     grid = _grid(env)
     cells = [grid.position(cell) for cell in np.flatnonzero(grid.is_empty).tolist()]
     if len(cells) > MAX_CELLS:
         raise ValueError(f"the maze has {len(cells):,} empty cells; a plot shows {MAX_CELLS:,}")
     starts = set(task.starts)
-    limit = 1 if len(starts) == len(cells) else step_limit(env) or FALLBACK_STEP_LIMIT
+    limit = 1 if len(starts) == len(cells) else limit
     actions: dict[Cell, int] = {}
 
-    def predict(obs: Any, state: Any, episode_start: np.ndarray) -> tuple[int, Any]:
-        action, state = agent.predict(
-            obs, state=state, episode_start=episode_start, deterministic=True
-        )
-        if episode_start[0] or task.position not in actions:
+    def predict(obs: Any, **arguments: Any) -> tuple[int, Any]:
+        action, state = policy(obs, **arguments)
+        if arguments["episode_start"][0] or task.position not in actions:
             actions[task.position] = int(action)
         return int(action), state
 

@@ -22,7 +22,6 @@ class ForageEnv(MazeEnv):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**TASKS["Wood1-v0"].kwargs, **options)
-        self.deterministic = False
 
     def step(self, action: Any) -> Step:
         reward = self._move(self._check_action(action))
@@ -36,8 +35,10 @@ class ForageEnv(MazeEnv):
         return None
 
     @property
-    def optimal_return(self) -> None:
-        """None: it grows with the step limit."""
+    def deterministic(self) -> bool:
+        return False
+
+    def best_return(self, step_limit: int | None) -> None:
         return None
 
     def random_return(self, step_limit: int | None = None) -> None:

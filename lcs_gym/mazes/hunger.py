@@ -15,6 +15,7 @@ OFOO.GO
 O.S..OO
 OOOOOOO
 """
+_DEEPEST_SEARCH = 200
 _LARGE_MEAL = 6  # in small meals
 _START_TENTHS = (7, 8, 9, 10, 50, 60)  # of body.start
 
@@ -45,20 +46,19 @@ class HungerEnv(MazeEnv):
         """None: the fewest steps are not the aim here."""
         return None
 
-    @cached_property
-    def optimal_return(self) -> float | None:
+    def best_return(self, step_limit: int | None) -> float | None:
         """The best expected return of a policy that sees the perception and the vital bit."""
-        return self._best_return(see_vital=True)
+        return self._best_return(step_limit or HUNGER_STEP_LIMIT, see_vital=True)
 
     @cached_property
     def optimal_return_without_vital(self) -> float | None:
         """The best expected return of a policy that sees only the perception."""
-        return self._best_return(see_vital=False)
+        return self._best_return(HUNGER_STEP_LIMIT, see_vital=False)
 
-    def _best_return(self, see_vital: bool) -> float | None:
+    def _best_return(self, step_limit: int, see_vital: bool) -> float | None:
         """Search all walks within the step limit, so that the policies may even have memory."""
         body, grid = self.body, self.grid
-        if not self.deterministic:
+        if not self.deterministic or step_limit > _DEEPEST_SEARCH:
             return None
         known: dict[tuple[int, tuple[float, ...], int], float] = {}
 
@@ -80,5 +80,5 @@ class HungerEnv(MazeEnv):
                     known[key] = max(known[key], total)
             return known[key]
 
-        total = value(int(grid.starts[0]), self.start_energies, HUNGER_STEP_LIMIT)
+        total = value(int(grid.starts[0]), self.start_energies, step_limit)
         return float(total) / len(self.start_energies)

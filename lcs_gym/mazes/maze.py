@@ -1,5 +1,6 @@
 """An animal that looks for food in a grid."""
 
+import math
 import warnings
 from dataclasses import astuple, replace
 from functools import cached_property
@@ -44,7 +45,7 @@ class MazeEnv(Task):
         observe_body: False leaves only the perception in the observation.
     """
 
-    reset_options = ("start", "energy")
+    reset_options: tuple[str, ...] = ("start", "energy")
 
     def __init__(
         self,
@@ -64,7 +65,6 @@ class MazeEnv(Task):
         self.slip = checks.number("slip", slip, 0, 1)
         self.noise = checks.number("noise", noise, 0, 1)
         self.food_reward = checks.one_of("reward", reward, ("energy", "food")) == "food"
-        self.deterministic = not (self.slip or self.noise)
         moves = int(checks.one_of("moves", moves, (8, 4)))
         self.grid = grid = Grid(read_layout(layout), checks.flag("torus", torus), moves)
         actions = [f"go {direction}" for direction in grid.directions]
@@ -149,17 +149,31 @@ class MazeEnv(Task):
         return None if self.slip or self.noise else self.facts.needs_memory
 
     @property
-    def optimal_return(self) -> float | None:
-        """The return on a path of `optimal_steps`. None if the body may starve on such a path."""
+    def deterministic(self) -> bool:
+        return self.is_stock and not (self.slip or self.noise)
+
+    def best_return(self, step_limit: int | None) -> float | None:
+        """The return on a path of `optimal_steps`. None where such paths may not be the best: the
+        body or the limit may not allow them, meals differ, or a meal is not worth the walk."""
         body, steps = self.body, self.optimal_steps
-        if steps is None or self._starves_within(self.facts.longest_optimal_path):
+        if steps is None or not self.is_stock or (self.meal[self.grid.is_food] != body.food).any():
             return None
-        if self.food_reward:
-            return 1.0
-        return (body.food + steps * body.move) / body.food
+        longest, limit = self.facts.longest_optimal_path, step_limit or math.inf
+        if longest > limit or self._starves_within(longest):
+            return None
+        cheapest, dearest = max(body.move, body.bump), min(body.move, body.bump)
+        unfed = max(cheapest * limit, -body.start) if cheapest and dearest else 0.0
+        worth_it = self.food_reward or body.food + longest * body.move >= unfed
+        return self.return_for(steps) if worth_it else None
+
+    def return_for(self, steps: float) -> float:
+        """Of reaching food in that many steps, without a bump."""
+        return (
+            1.0 if self.food_reward else (self.body.food + steps * self.body.move) / self.body.food
+        )
 
     def random_return(self, step_limit: int | None = None) -> float | None:
-        return self.facts.random_return(self._tables(), step_limit)
+        return self.facts.random_return(self._tables(), step_limit) if self.is_stock else None
 
     def _tables(self) -> GridTables:
         grid = self.grid

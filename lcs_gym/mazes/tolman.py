@@ -58,7 +58,7 @@ class TolmanHonzikEnv(MazeEnv):
 
     `info` adds `errors`, the entries into blind alleys in this episode, and `fed`, whether the
     box holds food. `episode` counts episodes from 1; a reset that follows no step starts no new
-    one. The rest is as in `MazeEnv` with 4 moves.
+    one, and the reset option `episode` sets the count. The rest is as in `MazeEnv` with 4 moves.
 
     Args:
         food_from_episode: the first episode with food in the box, or None for never. It is also an
@@ -66,6 +66,7 @@ class TolmanHonzikEnv(MazeEnv):
     """
 
     default_body = _RAT
+    reset_options = (*MazeEnv.reset_options, "episode")
 
     def __init__(self, food_from_episode: int | None = 1, **options: Any) -> None:
         super().__init__(_CHAIN, False, 4, **options)
@@ -89,6 +90,8 @@ class TolmanHonzikEnv(MazeEnv):
     ) -> tuple[Observation, Info]:
         observation, info = super().reset(seed=seed, options=options)
         self.episode += self._has_stepped
+        if "episode" in (options or {}):
+            self.episode = checks.whole_number("episode", options["episode"], 1)  # type: ignore[index]
         self.errors, self._has_stepped = 0, False
         self.fed = self.food_from_episode is not None and self.episode >= self.food_from_episode
         self.meal[self.grid.is_food] = self.body.food if self.fed else 0.0
@@ -105,10 +108,13 @@ class TolmanHonzikEnv(MazeEnv):
     def tables(self) -> None:
         return None
 
-    @property
-    def optimal_return(self) -> float | None:
+    def evaluation_starts(self) -> list[dict[str, Any]]:
+        """All on the present day: a test is no trial."""
+        return [start | {"episode": self.episode} for start in super().evaluation_starts()]
+
+    def best_return(self, step_limit: int | None) -> float | None:
         """None if food is withheld."""
-        return super().optimal_return if self.food_from_episode == 1 else None
+        return super().best_return(step_limit) if self.food_from_episode == 1 else None
 
     def random_return(self, step_limit: int | None = None) -> float | None:
         return super().random_return(step_limit) if self.food_from_episode == 1 else None

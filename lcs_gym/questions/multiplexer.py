@@ -59,7 +59,6 @@ class MultiplexerEnv(Task):
         k = checks.whole_number("address_bits", address_bits, 1, 12)
         self.order = checks.one_of("order", order, ("goldberg", "wilson"))
         self.questions = checks.whole_number("questions", questions, 1)
-        self.deterministic = self.questions == 1
         self.n_bits = n = k + 2**k
         wilson = order == "wilson"
         self.address_positions = tuple(range(k) if wilson else range(2**k, n))
@@ -118,11 +117,16 @@ class MultiplexerEnv(Task):
         return [{"bits": f"{number:0{self.n_bits}b}"} for number in range(2**self.n_bits)]
 
     @property
-    def optimal_return(self) -> float:
-        return float(self.questions)
+    def deterministic(self) -> bool:
+        return self.is_stock and self.questions == 1
+
+    def best_return(self, step_limit: int | None) -> float | None:
+        return float(min(self.questions, step_limit or self.questions)) if self.is_stock else None
 
     @within_reach
     def random_return(self, step_limit: int | None = None) -> float | None:
+        if not self.is_stock:
+            return None
         body, budget = self.body, Budget(2_000_000)
         living, total = {body.start: 1.0}, 0.0
         for _ in range(min(self.questions, step_limit or self.questions)):

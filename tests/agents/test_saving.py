@@ -43,7 +43,8 @@ def test_every_variant_of_version_1_opens_whole(name, tmp_path):
     rules = [[r.condition, r.action, sorted(r.details.items())] for r in agent.rules]
     assert hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16] == sample["digest"]
     batch = np.array([env.reset(seed=seed)[0] for seed in range(12)])
-    assert agent.predict(batch)[0].tolist() == sample["actions"]
+    votes = agent.action_values(batch)
+    assert votes[range(12), sample["actions"]].tolist() == votes.max(axis=1).tolist()
     before = agent.save(tmp_path / "before").read_bytes()
     assert agent.learn(600, reset_num_timesteps=False).num_timesteps == 1200
     assert agent.save(tmp_path / "after").read_bytes() != before

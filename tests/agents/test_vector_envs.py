@@ -38,13 +38,13 @@ def told(monkeypatch):
     def prepare_steps(engine):
         real_choose, real_observe = real(engine)
 
-        def choose(state, stream, bits, starts):
-            action = real_choose(state, stream, bits, starts)
+        def choose(state, stream, bits, mask, starts):
+            action = real_choose(state, stream, bits, mask, starts)
             entries[stream].append((bits.tolist() if starts else None, action))
             return action
 
-        def observe(state, stream, bits, reward, terminated, truncated):
-            real_observe(state, stream, bits, reward, terminated, truncated)
+        def observe(state, stream, bits, mask, reward, terminated, truncated):
+            real_observe(state, stream, bits, mask, reward, terminated, truncated)
             entries[stream].append((bits.tolist(), reward, terminated, truncated > terminated))
 
         return choose, observe

@@ -1,7 +1,6 @@
 """Users' agents and envs for the tests. Workers import them as `bench.fakes`."""
 
 import os
-import random
 import time
 from pathlib import Path
 

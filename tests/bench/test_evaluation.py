@@ -119,7 +119,8 @@ def test_global_generators_are_left_alone():
 
 
 def test_a_task_without_a_limit_or_successes_still_ends():
-    scores = evaluate(Policy(lambda obs: 0), "CliffWalking-v1", 1)
+    with pytest.warns(UserWarning, match="1 of 1 episodes were cut at 1,000 steps"):
+        scores = evaluate(Policy(lambda obs: 0), "CliffWalking-v1", 1)
     assert (scores.mean_steps, scores.mean_return) == (1000, -1000)
     assert np.isnan(scores.success_rate)
 

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import shutil
@@ -10,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lcs_agents import load
 from lcs_agents.bench.report import tables
 from lcs_agents.bench.report.findings import findings
 from lcs_agents.bench.report.formats import Table
+from lcs_agents.bench.report.latex import escape, latex
 from lcs_agents.bench.results import Results
 from lcs_agents.cli import main
 
@@ -58,9 +61,9 @@ def test_compare_writes_everything_and_report_rebuilds_it(tmp_path, capsys):
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
     assert sections == ["findings", "curves", "tables", "unbounded", "policies", "rules", "setup"]
     images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
-    assert len(images) == 4 + 2
+    assert len(images) == 5 + 2
     assert all(source.startswith("data:") for source in images)
-    assert [pdf.read_bytes()[:4] for pdf in out.glob("figures/*.pdf")] == [b"%PDF"] * 4
+    assert [pdf.read_bytes()[:4] for pdf in out.glob("figures/*.pdf")] == [b"%PDF"] * 5
 
     outputs = [out / "report.html", out / "results.csv", *out.glob("tables/*")]
     before = [path.read_bytes() for path in outputs]
@@ -76,10 +79,50 @@ def test_labels_stay_text_in_markdown_and_latex():
         r"| =1+1 &lt;b&gt;\|\$\\x\_{\$ &amp; [red]50% [a\](b) \# x |"
         in table.markdown().splitlines()
     )
-    assert (
+    assert escape(LABEL + " ε=0.1 é 好") == (
         r"=1+1 \textless{}b\textgreater{}\textbar{}\$\textbackslash{}x\_\{\$ \& {[}red{]}50\% "
-        r"{[}a{]}(b) \# x \\"
-    ) in table.latex().splitlines()
+        r"{[}a{]}(b) $\varepsilon$=0.1 \'{e} U+597D"
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_wide_and_long_tables_compile_and_fit_a_plain_article(tmp_path):
+    names = [LABEL, "ε=0.1, Ω and é", "W" * 60, *(f"agent number {n}" for n in range(50))]
+    rows = [[name, *["-1,000 [-10.25, 100]"] * 9] for name in names]
+    table = Table("x" * 90, ["agent", *names[:9]], rows, LABEL)
+    (tmp_path / "t.tex").write_text(latex([table], "t"), encoding="ascii")
+    page = r"\documentclass{article}\begin{document}\input{t}\end{document}"
+    command = ["pdflatex", "-halt-on-error", page]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout[-500:]
+    assert not re.search(rb"Overfull|too large|multiply", done.stdout)
+
+
+def test_a_sweep_with_wrappers_keeps_its_agents(tmp_path, monkeypatch):
+    (tmp_path / "e.toml").write_text(
+        """
+        seeds = 2
+        steps = 300
+        keep_agents = true
+        agents = [{ name = "planning", label = "\u03b3", sweep = { gamma = [0, 0.9] } }]
+        [[tasks]]
+        id = "Tolman1-v0"
+        wrappers = [{ name = "FrameStackObservation", options = { stack_size = 2 } }]
+    """,
+        encoding="utf-8",
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["compare", "e.toml", "--jobs", "1"]) == 0
+    last = pd.read_csv("results/results.csv").query("timesteps == 300")
+    assert last.gamma.tolist() == [0, 0, 0.9, 0.9]
+    assert last.mean_steps.tolist()[2:] == [3, 3]
+    kept = [load(path) for path in Path("results/agents").iterdir()]
+    assert sorted((a.gamma, a.rule_count) for a in kept) == sorted(
+        zip(last.gamma, last.rules, strict=True)
+    )
+    assert {len(agent.bit_names) for agent in kept} == {34}
+    assert Path("results/figures/sweep-gamma.pdf").exists()
 
 
 @pytest.fixture
@@ -110,6 +153,29 @@ def test_runs_that_never_solve_are_counted(stored, finals, solved, median):
     assert any(claim in line and line.endswith(shortfall) for line in findings(results))
 
 
+@pytest.mark.parametrize("version", ["", "_2"])
+def test_results_of_each_version_open_whole(version):
+    frame = Results(f"{STORED}{version}").to_frame()
+    assert (len(frame), set(frame.agent)) == (18, {"q-learning", "random"})
+
+
+def test_a_decline_is_named(stored):
+    for run in Results(stored).manifest["runs"]:
+        edit(stored / "runs" / f"{run['key']}.json", mean_return=[0.5, 1, 0.75])
+    decline = "q-learning declines with more training: from a mean of 1.00 in return after 96 steps"
+    assert any(decline in line for line in findings(Results(stored)))
+
+
+def test_a_full_disk_leaves_the_outputs_whole(stored, monkeypatch):
+    def full(descriptor):
+        raise OSError("No space left on device")
+
+    (stored / "results.csv").write_text("before")
+    monkeypatch.setattr("os.fsync", full)
+    assert main(["report", str(stored)]) == 1
+    assert (stored / "results.csv").read_text() == "before"
+
+
 def test_missing_runs_are_the_first_finding(stored):
     next(stored.glob("runs/*")).unlink()
     assert "unfinished: 1 of its runs" in findings(Results(stored))[0]
@@ -118,7 +184,7 @@ def test_missing_runs_are_the_first_finding(stored):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"format": "x"}, "is not an"),
         ({"runs": 1}, "damaged"),
     ],

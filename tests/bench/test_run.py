@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from bench.fakes import Counted
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.defaults import AGENTS, TUNED
+from lcs_agents.bench.goals import Goal
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.tabular import QLearning
-from lcs_agents.bench.tasks import Goal, Task
+from lcs_agents.bench.tasks import Task
 
 COUNTED = Task("Counted-v0", episodes=2)
 SMALL_ROLLOUTS = {"n_steps": 8, "batch_size": 64, "n_epochs": 1}
@@ -70,8 +71,10 @@ def test_checkpoints_change_neither_training_nor_its_schedules(agent):
 def test_a_checkpoint_sees_the_updates_from_its_own_steps_and_no_later_ones(monkeypatch):
     from lcs_agents.evaluation import Evaluator
 
-    monkeypatch.setattr(Evaluator, "__call__", lambda self, agent: agent._n_updates)
-    curve = train(Agent("ppo", SMALL_ROLLOUTS), COUNTED, 0, [0, 63, 64, 127, 128, 192]).curve
+    monkeypatch.setattr(Evaluator, "__call__", lambda self, agent, *_: agent._n_updates)
+    curve = train(
+        Agent("ppo", SMALL_ROLLOUTS), COUNTED, 0, [0, 63, 64, 127, 128, 192], deterministic=True
+    ).curve
     assert [point.evaluation for point in curve] == [0, 0, 1, 1, 2, 3]
 
 
@@ -112,6 +115,6 @@ def test_goals():
 
 def test_the_baselines_use_the_winners_of_equal_searches():
     outcome = json.loads((Path(__file__).parents[2] / "benchmarks" / "tuning.json").read_text())
-    assert outcome.keys() == AGENTS.keys() - {"random", "planning"}
+    assert outcome.keys() == AGENTS.keys() - {"random", "sac"}
     assert {name: outcome[name]["winner"] for name in TUNED} == TUNED
     assert len({(len(found["trials"]), len(found["final"])) for found in outcome.values()}) == 1

@@ -92,3 +92,9 @@ def test_slope_consistency_while_the_bounded_score_flattens():
         assert np.ptp(fast[late]) > 1.15 * np.ptp(slow[late])
     assert np.ptp(fast_bounded[10:]) < min(0.03, np.ptp(slow_bounded[10:]))
     assert np.corrcoef(slow, slow_bounded)[0, 1] > 0.85
+
+
+def test_the_interval_of_beating_has_the_width_of_the_u_statistic():
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 1000))
+    _, low, high = probability_of_beating([ours], [theirs])
+    assert high - low == pytest.approx(2 * 1.96 * np.sqrt(2001 / 12 / 1000**2), rel=0.1)

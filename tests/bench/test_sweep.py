@@ -197,3 +197,22 @@ def test_without_a_folder_each_experiment_finds_its_own(tmp_path, monkeypatch):
     experiments = [walkers(1), walkers(1), walkers(1, fail_on=9), walkers(1, fail_on=9), walkers(1)]
     folders = [sweep(experiment, jobs=1).folder.name for experiment in experiments]
     assert folders == ["results", "results", "results-2", "results-2", "results"]
+
+
+def test_a_run_that_keeps_killing_its_dask_worker_fails_alone(tmp_path, monkeypatch):
+    import dask
+    from distributed import LocalCluster
+
+    from lcs_agents.cli.compare import _cluster
+
+    monkeypatch.setenv("PYTHONPATH", ENVIRONMENT["PYTHONPATH"])
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        _cluster(cluster.scheduler_address),
+    ):
+        results = sweep(walkers(3, crash_on=1), tmp_path)
+    assert [failure["seed"] for failure in results.failures] == [1]
+    assert sorted(set(results.to_frame().seed)) == [0, 2]

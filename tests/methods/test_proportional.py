@@ -74,7 +74,9 @@ def test_the_literal_preset_keeps_given_rules_or_else_grows_a_table():
     env = Corridor(["00", "01", "11"], [0, 1], actions=2)
 
     def texts(**arguments):
-        return [r.text for r in ProportionalLCS(env, preset="literal", **arguments).learn(9).rules]
+        return sorted(
+            r.text for r in ProportionalLCS(env, preset="literal", **arguments).learn(9).rules
+        )
 
     assert texts() == ["00:0", "00:1", "01:0", "01:1"]
     assert texts(rules=["0#:1"]) == ["0#:1"]

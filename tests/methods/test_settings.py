@@ -79,11 +79,14 @@ def other_values(setting, now):
 
 def outcomes(method, chosen):
     """The rules learned on each of a few tasks, as far as the caller asks for them."""
-    tasks = [("Maze4-v0", {"slip": 0.1, "noise": 0.02, "body": {"start": 156}}), ("Multiplexer6-v0", {"questions": 3})]
-    for task_id, options in tasks:
+    tasks = [
+        ("Maze4-v0", {"slip": 0.1, "noise": 0.02, "body": {"start": 156}}),
+        ("Multiplexer6-v0", {"questions": 3}),
+    ]
+    for task_id, options in [*tasks, ("Wood1-v0", {"body": {"start": 156}})]:
         arguments = dict(chosen)
         if not arguments.get("discovery", True):
-            bits = 17 if task_id == "Maze4-v0" else 7
+            bits = 7 if task_id == "Multiplexer6-v0" else 17
             starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
             arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
             arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")

@@ -73,6 +73,14 @@ class RuleAgent(Agent):
         actions = self.actions.to_env_batch(choices % self.actions.count)
         return (actions if batched else actions[0]), ((memories,) if self.has_memory else None)
 
+    def action_values(
+        self, observation: Any, state: Any = None, episode_start: Any = None
+    ) -> np.ndarray:
+        """The votes, as (batch, actions); -inf where no rule votes. The best message counts."""
+        bits, _ = self.encoding.encode_batch(observation)
+        _, votes = self.engine.predict(bits, self._memories(len(bits), state, episode_start))
+        return votes.reshape(len(bits), -1, self.actions.count).max(axis=1)
+
     def explain(
         self, observation: Any, state: Any = None, episode_start: Any = None
     ) -> Explanation:
@@ -87,7 +95,7 @@ class RuleAgent(Agent):
 
         Those are a batch of `observations` if one is given, and otherwise what the env can show.
         """
-        sources = Sources(observations, self.env, self.env_recipe, self.stored_perceptions())
+        sources = Sources(observations, self.env, self.env_recipe, self.stored_perceptions(), self)
         inputs = inputs_for(self.engine, self.encoding, self.actions, sources)
         small = self.untrained_twin()
         records, patterns, small.agreement = compact(self.rulebook, inputs)

@@ -4,25 +4,32 @@ import inspect
 import pkgutil
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from lcs_agents.bench.defaults import AGENTS, TUNED
+from lcs_agents.bench.defaults import AGENTS
+from lcs_agents.bench.hyperparameters import usual_settings
 from lcs_agents.bench.inputs import attach_files, files_restored
 from lcs_gym.checks import advice
 
 
 @dataclass(frozen=True)
 class Agent:
-    """A method with its settings. `name` is one of `AGENTS`, or `"module:Class"`."""
+    """A method with its settings. `name` is one of `AGENTS`, or `"module:Class"`.
+
+    The settings go on top of the usual ones for each task. `over` sets `family` and `swept`.
+    """
 
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
     label: str = ""
+    family: str = ""
+    swept: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.name not in AGENTS and not {":", "."} & set(self.name):
@@ -32,10 +39,34 @@ class Agent:
             )
         if "seed" in self.settings:
             raise ValueError(f"agent {self.name!r} has a seed setting; each run sets the seed")
-        object.__setattr__(self, "settings", attach_files(TUNED.get(self.name, {}) | self.settings))
+        object.__setattr__(self, "settings", attach_files(self.settings))
         object.__setattr__(self, "label", self.label or self.name)
 
+    def over(self, **values: Sequence[Any]) -> list["Agent"]:
+        """An entry for each combination of these settings' values, as in `gamma=[0.5, 0.9]`."""
+        for name, listed in values.items():
+            if isinstance(listed, str) or not isinstance(listed, Iterable) or not len(listed):
+                raise ValueError(f"the sweep over {name} is {listed!r}; give a list of its values")
+        entries = []
+        for combination in product(*values.values()):
+            swept = dict(zip(values, combination, strict=True))
+            label = ", ".join([self.label, *(f"{name}={value}" for name, value in swept.items())])
+            entries.append(Agent(self.name, self.settings | swept, label, self.label, swept))
+        return entries
+
+    def settings_on(self, env: gym.Env) -> tuple[dict[str, Any], str]:
+        """All the settings that it is given on that env, and where the usual ones come from."""
+        usual, source = usual_settings(self.name, env)
+        return usual | self.settings, source + ", changed as given" * bool(self.settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker has not run the script that defined the class, so the class goes along.
+        is_scripted = self.name.startswith("__main__")
+        return vars(self) | ({"sent_class": self.load_class()} if is_scripted else {})
+
     def load_class(self) -> type:
+        if "sent_class" in vars(self):
+            return vars(self)["sent_class"]
         try:
             found = pkgutil.resolve_name(AGENTS.get(self.name, self.name))
         except (ImportError, AttributeError, ValueError) as error:
@@ -49,15 +80,14 @@ class Agent:
 
     def build(self, make_env: Callable[[], gym.Env], seed: int, budget: int) -> Any:
         """A new, untrained agent on its own env."""
-        method = self.load_class()
-        with files_restored(self.settings) as settings:
+        method, env = self.load_class(), make_env()
+        with files_restored(self.settings_on(env)[0]) as settings:
             if is_sb3(method):
                 from lcs_agents.bench import baselines
 
-                _check_keywords(method, settings, "n_envs")
-                return baselines.build(method, make_env, seed, budget, settings)
+                _check_keywords(method, settings, "n_envs", "normalize")
+                return baselines.Baseline(method, env, make_env, seed, budget, settings)
             _check_keywords(method, settings)
-            env = make_env()
             if self.name not in AGENTS:
                 # Whichever generator a user's agent draws from, its run must repeat.
                 random.seed(seed)

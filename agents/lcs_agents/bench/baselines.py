@@ -4,47 +4,137 @@ import copy
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
+from gymnasium.vector.utils import batch_space, iterate
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import TrainFrequencyUnit
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+from lcs_agents.bench.adapting import Adapted
+from lcs_agents.bench.hyperparameters import zoo_value
+from lcs_agents.encoding.spaces import leaves
+from lcs_agents.envs import mask_reader
 
 FRACTIONS = ("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps")
 
 
-def build(
-    algorithm: type[BaseAlgorithm],
-    make_env: Callable[[], gym.Env],
-    seed: int,
-    budget: int,
-    settings: dict[str, Any],
-) -> BaseAlgorithm:
-    """Construct `algorithm` with its own keyword arguments, and `n_envs` copies of the env."""
-    torch.set_num_threads(1)
-    settings = {"device": "cpu", **copy.deepcopy(settings)}
-    _check_numbers(algorithm, settings)
-    wanted = settings.pop("n_envs", 1)
-    if not isinstance(wanted, int) or wanted < 1:
-        raise ValueError(f"n_envs is {wanted!r}; it must be a whole number above 0")
-    # A budget that the envs cannot share evenly takes fewer of them, for rollouts of the same size.
-    n_envs = math.gcd(wanted, budget)
-    if "n_steps" in settings and "train_freq" not in settings:
-        settings["n_steps"] *= wanted // n_envs
-    if isinstance(settings.get("train_freq"), list):
-        settings["train_freq"] = tuple(settings["train_freq"])
-    env = DummyVecEnv([make_env] * n_envs)
-    policy = next(name for name in algorithm.policy_aliases if name.startswith("Mlp"))
-    if isinstance(env.observation_space, gym.spaces.Dict):
-        policy = policy.replace("Mlp", "MultiInput")
-    model = algorithm(settings.pop("policy", policy), env, seed=seed, **settings)
-    env.seed(seed * n_envs)  # or neighbouring seeds would share all but one of their envs
-    model.set_logger(Logger(None, []))  # the default one makes a folder for each run
-    return model
+class Baseline:
+    """A Stable-Baselines3 `model` that predicts in the task's own spaces, and reads as the model.
+
+    Besides the algorithm's own, the settings are `n_envs` and `normalize`, as in rl_zoo3.
+    """
+
+    def __init__(
+        self,
+        algorithm: Any,
+        env: gym.Env,
+        make_env: Callable[[], gym.Env],
+        seed: int,
+        budget: int,
+        settings: dict[str, Any],
+    ) -> None:
+        torch.set_num_threads(1)
+        settings = {"device": "cpu"} | {k: _value(k, v) for k, v in copy.deepcopy(settings).items()}
+        _check_numbers(algorithm, settings)
+        wanted = settings.pop("n_envs", 1)
+        if not isinstance(wanted, int) or wanted < 1:
+            raise ValueError(f"n_envs is {wanted!r}; it must be a whole number above 0")
+        # A budget that the envs cannot share evenly takes fewer, for rollouts of the same size.
+        n_envs = math.gcd(wanted, budget)
+        if "n_steps" in settings and "train_freq" not in settings:
+            settings["n_steps"] *= wanted // n_envs
+        if isinstance(settings.get("train_freq"), list):
+            settings["train_freq"] = tuple(settings["train_freq"])
+        if "buffer_size" in inspect.signature(algorithm).parameters:
+            settings.setdefault("buffer_size", max(min(budget, 1_000_000), 1) + n_envs)
+        flatten = "Mlp" in str(settings.get("policy", "Mlp"))
+        self.adapter = first = Adapted(env, algorithm, flatten)
+        others = [lambda: Adapted(make_env(), algorithm, flatten)] * (n_envs - 1)
+        envs: Any = DummyVecEnv([lambda: first, *others])
+        self.scaler: Any = None
+        if normalize := settings.pop("normalize", False):
+            is_real = any(isinstance(s, gym.spaces.Box) for _, s in leaves(env.observation_space))
+            options = {"norm_obs": is_real, "gamma": settings.get("gamma", 0.99)}
+            options |= normalize if isinstance(normalize, dict) else {}
+            self.scaler = envs = VecNormalize(envs, **options)
+        if algorithm is PPO and _has_masks(make_env()) and "use_sde" not in settings:
+            algorithm = MaskablePPO
+        policy = next(name for name in algorithm.policy_aliases if name.startswith("Mlp"))
+        self.model = algorithm(settings.pop("policy", policy), envs, seed=seed, **settings)
+        envs.seed(seed * n_envs)  # or neighbouring seeds would share all but one of their envs
+        self.model.set_logger(Logger(None, []))  # the default one makes a folder for each run
+        # Its sampled action would be exploration, not another policy.
+        self.acts_one_way = self.adapter.needs_one_number
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("model", "get_vec_normalize_env"):  # `predict` scales its own input
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+    def predict(
+        self,
+        obs: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        adapter, model, space = self.adapter, self.model, self.adapter.env.observation_space
+        path, leaf = leaves(space)[0]
+        batched = np.ndim(reduce(getitem, path, obs)) > len(leaf.shape or ())
+        if adapter.flatten and isinstance(space, gym.spaces.Box):
+            obs = np.reshape(obs, (-1, *adapter.observation_space.shape)).astype(np.float32)  # type: ignore[misc]
+        elif adapter.flatten:
+            rows = iterate(batch_space(space), obs) if batched else [obs]
+            obs = np.array([adapter.flat(row) for row in rows])
+        obs = self.scaler.normalize_obs(obs) if self.scaler else obs
+        masks = None if action_masks is None else np.atleast_2d(action_masks)
+        own = {"action_masks": masks} if isinstance(model, MaskablePPO) else {}
+        actions, state = model.predict(obs, state, episode_start, deterministic, **own)
+        actions = actions.reshape(-1, *adapter.action_space.shape)  # type: ignore[misc]
+        if masks is not None and not own and adapter.actions:
+            if hasattr(model, "q_net") and deterministic:
+                values = model.q_net(model.policy.obs_to_tensor(obs)[0]).detach().numpy()
+                actions = np.where(adapter.actions.allowed(masks), values, -np.inf).argmax(axis=1)
+            else:
+                actions = [
+                    adapter.allowed(*pair, np.random) for pair in zip(actions, masks, strict=True)
+                ]
+        if adapter.actions:
+            actions = adapter.actions.to_env_batch(actions)
+        else:
+            actions = np.array([adapter.to_env(action) for action in actions])
+        return (actions if batched else actions[0]), state
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+        if self.scaler:
+            self.scaler.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+def _has_masks(env: gym.Env) -> bool:
+    return mask_reader(env)(env.reset(seed=0)[1]) is not None
+
+
+def _value(name: str, value: Any) -> Any:
+    """A setting as Stable-Baselines3 takes it, where rl_zoo3 writes it as text."""
+    if isinstance(value, str) and value.startswith("lin_"):
+        return LinearSchedule(float(value[4:]), 0.0, 1.0)
+    if isinstance(value, str) and name in ("policy_kwargs", "normalize"):
+        return zoo_value(value, {"nn": torch.nn})
+    return value
 
 
 def _check_numbers(algorithm: type, settings: dict[str, Any]) -> None:

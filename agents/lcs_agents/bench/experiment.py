@@ -24,6 +24,7 @@ KEYS: dict[str, Any] = {
     "steps": NUMBER,
     "tasks": list,
     "agents": list,
+    "keep_agents": bool,
 }
 TASK_KEYS: dict[str, Any] = {
     "id": str,
@@ -33,10 +34,13 @@ TASK_KEYS: dict[str, Any] = {
     "episodes": int,
     "optimal_return": NUMBER,
     "solved_return": NUMBER,
+    "wrappers": list,
 }
-AGENT_KEYS: dict[str, Any] = {"name": str, "label": str, "settings": dict}
+AGENT_KEYS: dict[str, Any] = {"name": str, "label": str, "settings": dict, "sweep": dict}
+WRAPPER_KEYS: dict[str, Any] = {"name": str, "options": dict}
 TYPE_NAMES = {
     str: "text in quotes",
+    bool: "true or false",
     int: "a whole number",
     list: "a list",
     dict: "a table",
@@ -54,6 +58,7 @@ class Experiment:
     seeds: list[int]
     steps: int
     title: str
+    keep_agents: bool
 
     def __init__(
         self,
@@ -62,6 +67,7 @@ class Experiment:
         seeds: int | Sequence[int] = defaults.SEEDS,
         steps: int = defaults.STEPS,
         title: str = "Comparison of agents",
+        keep_agents: bool = False,
     ) -> None:
         self.tasks = [Task(task) if isinstance(task, str) else task for task in tasks]
         self.agents = [Agent(agent) if isinstance(agent, str) else agent for agent in agents]
@@ -69,7 +75,7 @@ class Experiment:
             seeds = range(_whole("seeds", seeds, 1, MAX_SEEDS))
         self.seeds = [_whole("a seed", seed, 0, MAX_SEED) for seed in seeds]
         self.steps = _whole("steps", steps, 1)
-        self.title = title
+        self.title, self.keep_agents = title, keep_agents
         for task in self.tasks:
             for name in ("steps", "episodes"):
                 if (value := getattr(task, name)) is not None:
@@ -104,7 +110,7 @@ def read_experiment(path: str | Path) -> Experiment:
         for key, read in (("tasks", _task), ("agents", _agent)):
             if key in fields:
                 entries = enumerate(fields[key], start=1)
-                fields[key] = [read(entry, number, path.parent) for number, entry in entries]
+                fields[key] = [x for n, entry in entries for x in read(entry, n, path.parent)]
         return Experiment(**fields)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from error
@@ -124,7 +130,7 @@ def _parse(text: str) -> dict[str, Any]:
     return table
 
 
-def _task(entry: Any, number: int, folder: Path) -> Task:
+def _task(entry: Any, number: int, folder: Path) -> list[Task]:
     fields = _entry(entry, TASK_KEYS, "id", f"task {number}")
     layout = fields.get("options", {}).get("layout")
     if isinstance(layout, str) and (
@@ -132,10 +138,12 @@ def _task(entry: Any, number: int, folder: Path) -> Task:
         or os.path.isfile(folder / layout)
     ):
         fields["options"]["layout"] = folder / layout
-    return Task(**fields)
+    for count, wrapper in enumerate(fields.get("wrappers", ()), 1):
+        _entry(wrapper, WRAPPER_KEYS, "name", f"wrapper {count} of task {number}")
+    return [Task(**fields)]
 
 
-def _agent(entry: Any, number: int, folder: Path) -> Agent:
+def _agent(entry: Any, number: int, folder: Path) -> list[Agent]:
     fields = _entry(entry, AGENT_KEYS, "name", f"agent {number}")
     settings = fields.get("settings", {})
     for name, value in settings.items():
@@ -143,7 +151,13 @@ def _agent(entry: Any, number: int, folder: Path) -> Agent:
             settings[name] = None
     if isinstance(settings.get("rules"), str):
         settings["rules"] = folder / settings["rules"]
-    return Agent(**fields)
+    sweep = {
+        name: [None if value == "None" else value for value in values]
+        if isinstance(values, list)
+        else values
+        for name, values in fields.pop("sweep", {}).items()
+    }
+    return Agent(**fields).over(**sweep) if sweep else [Agent(**fields)]
 
 
 def _entry(entry: Any, keys: dict[str, Any], required: str, where: str) -> dict[str, Any]:
@@ -160,7 +174,7 @@ def _checked(table: dict[str, Any], keys: dict[str, Any], where: str) -> dict[st
     for key, value in table.items():
         if key not in keys:
             raise ValueError(f"unknown key {key!r} in {where}; {advice(key, keys)}")
-        if isinstance(value, bool) or not isinstance(value, keys[key]):
+        if isinstance(value, bool) != (keys[key] is bool) or not isinstance(value, keys[key]):
             hint = f", so write [[{key}]] above each entry" if key in ("tasks", "agents") else ""
             raise ValueError(
                 f"{key} in {where} is {value!r}; it must be {TYPE_NAMES[keys[key]]}{hint}"

@@ -2,6 +2,9 @@
 
 import dataclasses
 import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +16,9 @@ from lcs_agents.bench.inputs import plain
 from lcs_agents.bench.run import Trained
 from lcs_agents.bench.store import Record
 from lcs_agents.bench.tasks import Task
+from lcs_agents.envs import is_bare
+from lcs_agents.evaluation import ends_at_food
+from lcs_agents.policy_plot import policy_actions
 from lcs_gym.mazes.maze import MazeEnv
 
 KEPT_EPISODES = 256
@@ -27,6 +33,7 @@ def task_record(task: Task, budget: int) -> Record:
         "goal": plain(task.goal),
         "random_returns": [_kept(returns) for returns in task.random_returns],
         "maze": _maze(task.make()),
+        "seeks_food": ends_at_food(task.make().unwrapped),
     }
 
 
@@ -39,10 +46,28 @@ def run_record(trained: Trained) -> Record:
         "seconds": [point.seconds for point in curve],
         **{name: [getattr(point.evaluation, name) for point in curve] for name in SCORES},
         "returns": [_kept(point.evaluation.returns) for point in curve],
+        "sampled": [point.sampled for point in curve],
+        "rule_counts": [point.rules for point in curve],
+        "cut": [point.evaluation.cut for point in curve],
         "hardware": provenance.hardware(),
         "rules": _top_rules(agent),
         "policy": _policy(trained),
     }
+
+
+def agent_stem(task: str, agent: str, seed: int, key: str) -> str:
+    """The key's start keeps labels apart that differ only in what a file name cannot hold."""
+    words = (re.sub(r"[^A-Za-z0-9=-]+", "_", label)[:60] for label in (task, agent))
+    return "_".join([*words, f"seed{seed}", key[:6]])
+
+
+def agent_files(agent: Any) -> dict[str, bytes]:
+    """What the agent's `save` writes, by each file's ending."""
+    if not hasattr(agent, "save"):
+        return {}
+    with TemporaryDirectory() as folder:
+        agent.save(Path(folder, "agent.zip"))
+        return {"".join(f.suffixes): f.read_bytes() for f in Path(folder).iterdir() if f.is_file()}
 
 
 def _maze(env: gym.Env) -> Record | None:
@@ -55,11 +80,12 @@ def _maze(env: gym.Env) -> Record | None:
 def _policy(trained: Trained) -> list[list[int]] | None:
     """The row, column and action of each cell."""
     env = trained.task.make()
-    if not _maze(env) or getattr(trained.agent, "always_random", False):
+    if not _maze(env) or not is_bare(env) or getattr(trained.agent, "always_random", False):
         return None
-    from lcs_agents.policy_plot import policy_actions
-
-    return [[*cell, int(action)] for cell, action in policy_actions(trained.agent, env).items()]
+    return [
+        [*cell, int(action)]
+        for cell, action in policy_actions(trained.agent, env, trained.env).items()
+    ]
 
 
 def _kept(returns: NDArray[np.float64]) -> list[float]:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lcs_agents.bench.goals import Goal
 from lcs_agents.bench.statistics import Estimate, interquartile_mean, mean_height
 from lcs_agents.bench.store import Record, Store
-from lcs_agents.bench.tasks import Goal
 from lcs_agents.bench.unbounded import fitness_curves
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Floats = NDArray[np.float64]
+DECLINE = 0.05  # of the scale from random to optimal
 MEASURES = ("timesteps", "seconds", "mean_return", "mean_steps", "success_rate")
 
 
@@ -30,6 +31,7 @@ class Curves:
     random_returns: Floats
     knows_optimum: bool
     trains: bool
+    seeks_food: bool
 
     def __getitem__(self, measure: str) -> Floats:
         return np.array([run[measure] for run in self.runs.values()], dtype=np.float64)
@@ -42,6 +44,21 @@ class Curves:
     def mean_return(self) -> Estimate:
         """The interquartile mean of the seeds at each checkpoint."""
         return interquartile_mean(self["mean_return"].T)
+
+    @cached_property
+    def shown(self) -> Estimate:
+        """As `mean_return`, of what the task is plotted in: in a maze, the steps to food."""
+        return interquartile_mean(self["mean_steps"].T) if self.seeks_food else self.mean_return
+
+    @cached_property
+    def decline(self) -> int | None:
+        """The checkpoint of its best score, if the last is clearly worse than that."""
+        # In a maze, a tenth more steps matters, though it hardly changes the return.
+        scores = -np.log(self["mean_steps"]) / 2 if self.seeks_food else self.scaled
+        peak = int(np.argmax(scores.mean(axis=0)))
+        fall = scores[:, peak] - scores[:, -1]
+        chance = 2 * fall.std(ddof=1) / np.sqrt(len(fall)) if len(fall) > 1 else 0
+        return peak if self.trains and peak and fall.mean() > max(DECLINE, chance) else None
 
     @property
     def scaled(self) -> Floats:
@@ -62,7 +79,10 @@ class Curves:
     @cached_property
     def fitness(self) -> tuple[Floats, Floats]:
         """The unbounded and the bounded fitness at each checkpoint."""
-        return fitness_curves(self["returns"].swapaxes(0, 1), self.random_returns)
+        # A sample goes round the starts several times, where an exact score plays each once.
+        size = max(len(each) for run in self.runs.values() for each in run["returns"])
+        returns = [[np.resize(each, size) for each in run["returns"]] for run in self.runs.values()]
+        return fitness_curves(np.swapaxes(returns, 0, 1), self.random_returns)
 
     @property
     def median_seed(self) -> int:
@@ -108,10 +128,24 @@ class Results:
                 goal = dataclasses.replace(goal, optimal_return=max(returns))
             rivals = np.array(self.tasks[label]["random_returns"])
             self.curves[label] = {
-                agent: Curves(runs, goal, rivals, known, self.agents[agent]["name"] != "random")
+                agent: Curves(
+                    runs,
+                    goal,
+                    rivals,
+                    known,
+                    self.agents[agent]["name"] != "random",
+                    self.tasks[label]["seeks_food"],
+                )
                 for agent, runs in by_agent.items()
                 if runs
             }
+
+    @property
+    def swept(self) -> list[str]:
+        """The settings that some agent is swept over."""
+        return list(
+            dict.fromkeys(name for agent in self.agents.values() for name in agent["swept"])
+        )
 
     def across_tasks(self) -> dict[str, list[Curves]]:
         """The curves on every task, of each agent that has runs on all of them."""
@@ -128,9 +162,13 @@ class Results:
         rows: list[Any] = []
         for task, by_agent in self.curves.items():
             for agent, curves in by_agent.items():
-                scaled = curves.scaled
+                scaled, swept = curves.scaled, [*map(self.agents[agent]["swept"].get, self.swept)]
                 solved = curves.solved if curves.goal.has_bar else np.full(scaled.shape, None)
                 for i, (seed, run) in enumerate(curves.runs.items()):
-                    points = zip(*(run[m] for m in MEASURES), scaled[i], solved[i], strict=True)
-                    rows += [(task, agent, seed, *point) for point in points]
-        return pd.DataFrame(rows, columns=["env", "agent", "seed", *MEASURES, "scaled", "solved"])
+                    acting = ["sampled" if way else "best" for way in run["sampled"]]
+                    more = scaled[i], solved[i], run["rule_counts"], acting
+                    points = zip(*(run[m] for m in MEASURES), *more, strict=True)
+                    rows += [(task, agent, seed, *point, *swept) for point in points]
+        columns = ["env", "agent", "seed", *MEASURES, "scaled", "solved", "rules", "acting"]
+        columns += [f"setting {name}" if name in columns else name for name in self.swept]
+        return pd.DataFrame(rows, columns=columns).astype({"rules": "Int64"})

@@ -10,6 +10,7 @@ from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from lcs_agents.bench.agents import Agent, is_sb3
+from lcs_agents.bench.judging import Judge
 from lcs_agents.bench.tasks import Task
 from lcs_agents.evaluation import Evaluation
 
@@ -31,6 +32,8 @@ class Point(NamedTuple):
     timesteps: int
     seconds: float
     evaluation: Evaluation
+    sampled: bool = False  # whether it was judged by its own random choice
+    rules: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Trained:
     agent: Any
     task: Task
     curve: list[Point]
+    env: Any = None  # that it trained on
 
     @property
     def solved_at(self) -> Point | None:
@@ -62,8 +66,12 @@ def train(
     checkpoints: int | Iterable[int],
     *,
     stop_when_solved: bool = False,
+    deterministic: bool | None = None,
 ) -> Trained:
-    """Train to the last of `checkpoints`; a single number is a budget with the usual ones."""
+    """Train to the last of `checkpoints`; a single number is a budget with the usual ones.
+
+    The agent is judged by its better way of acting, unless `deterministic` says which.
+    """
     agent = Agent(agent) if isinstance(agent, str) else agent
     task = Task(task) if isinstance(task, str) else task
     steps = checkpoints_up_to(checkpoints) if isinstance(checkpoints, int) else tuple(checkpoints)
@@ -71,28 +79,30 @@ def train(
         raise ValueError(
             f"checkpoints are {checkpoints}; give rising step counts, the last above 0"
         )
-    learner = agent.build(task.make, seed, steps[-1])
+    made: list[Any] = []
+    learner = agent.build(lambda: made.append(task.make()) or made[-1], seed, steps[-1])  # type: ignore[func-returns-value]
     if hasattr(learner, "compile"):
         learner.compile()
-    evaluator = task.evaluator()
+    judge = Judge(task, learner, made[0], deterministic)
     curve: list[Point] = []
     resumed = time.perf_counter()
 
     def visit(timesteps: int) -> bool:
         nonlocal resumed
         seconds = time.perf_counter() - resumed + (curve[-1].seconds if curve else 0)
-        curve.append(Point(timesteps, seconds if timesteps else 0.0, evaluator(learner)))
+        rules = getattr(learner, "rule_count", None)
+        curve.append(Point(timesteps, seconds if timesteps else 0.0, *judge(), rules))
         go_on = not (stop_when_solved and _solves(curve[-1], task))
         resumed = time.perf_counter()
         return go_on
 
-    if is_sb3(type(learner)):
+    if is_sb3(agent.load_class()):
         from lcs_agents.bench import baselines
 
-        baselines.learn(learner, steps, visit)
+        baselines.learn(learner.model, steps, visit)
     else:
         _learn_in_pieces(learner, steps, visit)
-    return Trained(learner, task, curve)
+    return Trained(learner, task, curve, made[0])
 
 
 def _learn_in_pieces(

@@ -34,15 +34,28 @@ def interquartile_mean(*tasks: ArrayLike) -> Estimate:
 
 def probability_of_beating(ours: Sequence[ArrayLike], theirs: Sequence[ArrayLike]) -> Estimate:
     """The chance that a run of ours outscores one of theirs on a random task; ties count half."""
+    rng, chances = np.random.default_rng(0), []
+    for mine, other in zip(ours, theirs, strict=True):
+        (mine, my_shares), (other, their_shares) = (_resampled(x, rng) for x in (mine, other))
+        up_to = np.pad(np.cumsum(their_shares, axis=1), ((0, 0), (1, 0)))
+        below, level = (
+            np.searchsorted(other, mine - TIE),
+            np.searchsorted(other, mine + TIE, "right"),
+        )
+        chances.append(np.sum(my_shares * (up_to[:, below] + up_to[:, level]), axis=1) / 2)
+    value, *resampled = np.clip(np.mean(chances, axis=0), 0, 1)
+    if min(np.size(sample) for sample in (*ours, *theirs)) < 2:
+        return Estimate(value, value * np.nan, value * np.nan)
+    return Estimate(value, *np.percentile(resampled, [2.5, 97.5]))
 
-    def mean_over_tasks(*samples: Floats, axis: int) -> Floats:
-        chances = []
-        for mine, other in zip(samples[: len(ours)], samples[len(ours) :], strict=True):
-            lead = mine[..., :, None] - other[..., None, :]
-            chances.append(np.mean((lead > TIE) + 0.5 * (np.abs(lead) <= TIE), axis=(-2, -1)))
-        return np.mean(chances, axis=0)
 
-    return _estimate(mean_over_tasks, [*ours, *theirs])
+def _resampled(scores: ArrayLike, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The distinct scores, and their shares: first in the sample, then in each resample of it."""
+    values, ranks = np.unique(np.asarray(scores, np.float64), return_inverse=True)
+    drawn = np.vstack([ranks, rng.choice(ranks, (RESAMPLES, len(ranks)))])
+    drawn += len(values) * np.arange(RESAMPLES + 1)[:, None]
+    counts = np.bincount(drawn.ravel(), minlength=(RESAMPLES + 1) * len(values))
+    return values, counts.reshape(-1, len(values)) / len(ranks)
 
 
 def _estimate(statistic: Callable[..., Floats], tasks: Sequence[ArrayLike]) -> Estimate:
@@ -55,7 +68,7 @@ def _estimate(statistic: Callable[..., Floats], tasks: Sequence[ArrayLike]) -> E
         samples,
         statistic,
         n_resamples=RESAMPLES,
-        batch=500,
+        batch=max(1, 2_000_000 // sum(sample.size for sample in samples)),
         axis=-1,
         method="percentile",
         rng=np.random.default_rng(0),

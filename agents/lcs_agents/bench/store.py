@@ -10,10 +10,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from lcs_agents.storage.atomic import write_text
+from lcs_agents.storage.atomic import replacing, write_text
 
-VERSION = 1
-OUTPUTS = ("runs", "results.csv", "report.html", "curves.png", "figures", "tables")
+VERSION = 2
+OUTPUTS = ("runs", "agents", "results.csv", "report.html", "curves.png", "figures", "tables")
 Record = dict[str, Any]
 
 
@@ -84,6 +84,16 @@ class Store:
     def save_run(self, key: str, record: Record) -> None:
         _write(self._run_path(key), "lcs-gym run", record)
 
+    def has_agent(self, key: str, stem: str) -> bool:
+        """Whether the run's agent is here, or has been found to have no `save`."""
+        unsaved = (self.intact_run(key) or {}).get("has_no_save", False)
+        return unsaved or any(self.folder.glob(f"agents/{stem}.*"))
+
+    def save_agent(self, stem: str, files: dict[str, bytes]) -> None:
+        for ending, content in files.items():
+            with replacing(self.folder / "agents" / f"{stem}{ending}") as file:
+                file.write(content)
+
     def _run_path(self, key: str) -> Path:
         if not re.fullmatch(r"[0-9a-f]+", key):
             raise ValueError(f"{self.manifest_path} is damaged: {key!r} is not the key of a run")
@@ -111,11 +121,33 @@ def _read(path: Path, kind: str) -> Record:
         ) from None
     if not isinstance(record, dict) or record.get("format") != kind:
         raise ValueError(f"{path} is not an {kind}; choose another folder")
+    if record.get("version") == 1:
+        return _from_version_1(record)
     if record.get("version") != VERSION:
         raise ValueError(
-            f"{path} has format version {record.get('version')}, and this lcs-gym reads version "
-            f"{VERSION}; upgrade lcs-gym"
+            f"{path} has format version {record.get('version')}, and this lcs-gym reads up "
+            f"to version {VERSION}; upgrade lcs-gym"
         )
+    return record
+
+
+def _from_version_1(record: Record) -> Record:
+    """Agents were judged by their best actions, and `xcs` and `acs2` ran the planner."""
+    if points := len(record.get("timesteps", ())):
+        return record | {
+            "sampled": [False] * points,
+            "rule_counts": [None] * points,
+            "cut": [0] * points,
+        }
+    try:
+        planners = {e["agent"] for e in record["resolved_settings"] if e["settings"].get("replay")}
+        for task in record["tasks"]:
+            task |= {"wrappers": [], "seeks_food": task["goal"]["optimal_steps"] is not None}
+        for agent in record["agents"]:
+            was_planner = agent["label"] in planners and agent["name"] in ("xcs", "acs2")
+            agent |= {"family": "", "swept": {}, "was_planner": was_planner}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"a manifest of version 1 is damaged ({error!r})") from error
     return record
 
 

@@ -2,14 +2,11 @@
 
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-from joblib import Parallel, delayed, effective_n_jobs
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from lcs_agents.bench import provenance, records
 from lcs_agents.bench.agents import Agent, is_sb3
@@ -20,6 +17,7 @@ from lcs_agents.bench.results import Results
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.store import Record, Store, default_folder
 from lcs_agents.bench.tasks import Task
+from lcs_agents.bench.workers import outcomes
 
 # Stable-Baselines3 trains from global random generators, which a Dask worker's threads share.
 _ONE_RUN_AT_A_TIME = threading.Lock()
@@ -33,6 +31,11 @@ class Run:
     checkpoints: tuple[int, ...]
     software: dict[str, str]
     key: str
+    keep: bool
+
+    @property
+    def stem(self) -> str:
+        return records.agent_stem(self.task.label, self.agent.label, self.seed, self.key)
 
     def build(self) -> Any:
         return self.agent.build(self.task.make, self.seed, self.checkpoints[-1])
@@ -74,11 +77,17 @@ def sweep(
             for key in distinct:
                 if not store.intact_run(key) and (record := source.intact_run(key)):
                     store.save_run(key, record)
-        missing = [run for key, run in distinct.items() if not store.intact_run(key)]
+        missing = [
+            run
+            for key, run in distinct.items()
+            if not store.intact_run(key) or (run.keep and not store.has_agent(key, run.stem))
+        ]
+        # Neural networks first: they take longest, and would otherwise leave cores idle at the end.
+        missing.sort(key=lambda run: not is_sb3(run.agent.load_class()))
         done, total = len(distinct) - len(missing), len(distinct)
         watch(Progress(done, total, f"{total} runs go to {store.folder}; {done} are there already"))
         _compile(missing)
-        for key, outcome in _outcomes(missing, jobs):
+        for key, outcome in outcomes(_do, {run.key: run for run in missing}, jobs):
             note = ""
             if "error" in outcome:
                 manifest["failures"][key] = outcome
@@ -86,6 +95,7 @@ def sweep(
                 run = distinct[key]
                 note = f"{run.agent.label} on {run.task.label}, seed {run.seed}, failed"
             else:
+                store.save_agent(distinct[key].stem, outcome.pop("files", {}))
                 store.save_run(key, outcome)
             done += 1
             watch(Progress(done, total, note))
@@ -94,25 +104,18 @@ def sweep(
 
 def plan(experiment: Experiment) -> list[Run]:
     """Every run, under a key made of all that can change its result, which labels cannot."""
-    tasks = [
-        [
-            task.id,
-            task.options,
-            task.episodes,
-            provenance.source_digest(type(task.make().unwrapped)),
-        ]
-        for task in experiment.tasks
-    ]
-    agents: list[Any] = [
-        [agent.name, agent.settings, _software(agent)] for agent in experiment.agents
-    ]
+    tasks = [provenance.task_facts(task) for task in experiment.tasks]
+    envs = [task.make() for task in experiment.tasks]
+    software = [_software(agent) for agent in experiment.agents]
     runs = []
     for seed in experiment.seeds:
-        for task, task_facts in zip(experiment.tasks, tasks, strict=True):
+        for task, facts, env in zip(experiment.tasks, tasks, envs, strict=True):
             checkpoints = checkpoints_up_to(experiment.budget(task))
-            for agent, agent_facts in zip(experiment.agents, agents, strict=True):
-                key = digest([task_facts, agent_facts, seed, checkpoints])
-                runs.append(Run(agent, task, seed, checkpoints, agent_facts[-1], key))
+            for agent, versions in zip(experiment.agents, software, strict=True):
+                settings = agent.settings_on(env)[0]
+                key = digest([facts, agent.name, settings, versions, seed, checkpoints])
+                keep = experiment.keep_agents
+                runs.append(Run(agent, task, seed, checkpoints, versions, key, keep))
     return runs
 
 
@@ -126,14 +129,18 @@ def _software(agent: Agent) -> dict[str, str]:
     return software
 
 
-def _checked_settings(run: Run) -> Record | None:
+def _checked_settings(run: Run) -> Record:
     """Build the agent on its task, so that bad settings show before any training."""
+    given, source = run.agent.settings_on(run.task.make())
     try:
-        return records.resolved_settings(run.build())
+        built = run.build()
     except (ValueError, TypeError, AssertionError) as error:
         raise ValueError(f"agent {run.agent.label!r} on {run.task.label}: {error}") from error
     except Exception:
-        return None  # no fault of the arguments: it will be reported as that run's failure
+        built = None  # no fault of the arguments: it will be reported as that run's failure
+    if is_sb3(method := run.agent.load_class()) and built and type(built.model) is not method:
+        source += f", as {type(built.model).__name__}"
+    return {"settings": records.resolved_settings(built) or plain(given), "source": source}
 
 
 def _compile(runs: list[Run]) -> None:
@@ -146,7 +153,7 @@ def _compile(runs: list[Run]) -> None:
 
 def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
     resolved = [
-        {"env": run.task.label, "agent": run.agent.label, "settings": _checked_settings(run)}
+        {"env": run.task.label, "agent": run.agent.label} | _checked_settings(run)
         for run in runs
         if run.seed == experiment.seeds[0]
     ]
@@ -156,9 +163,11 @@ def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
         "code": provenance.code_digests(),
         "hardware": provenance.hardware(),
         "seeds": experiment.seeds,
-        "tasks": [records.task_record(task, experiment.budget(task)) for task in experiment.tasks],
+        "tasks": [
+            records.task_record(replace(task), experiment.budget(task)) for task in experiment.tasks
+        ],
         "agents": plain(experiment.agents),
-        "resolved_settings": [entry for entry in resolved if entry["settings"]],
+        "resolved_settings": resolved,
         "runs": [
             {"env": run.task.label, "agent": run.agent.label, "seed": run.seed, "key": run.key}
             for run in runs
@@ -167,38 +176,24 @@ def _manifest(experiment: Experiment, runs: list[Run]) -> Record:
     }
 
 
-def _outcomes(runs: list[Run], jobs: int) -> Iterator[tuple[str, Record]]:
-    """Each run's key and record as it ends, even if one of them kills its process."""
-    # Neural networks first: they take longest, and would otherwise leave cores idle at the end.
-    runs = sorted(runs, key=lambda run: not is_sb3(run.agent.load_class()))
-    pending = {run.key: run for run in runs}
-    while pending:
-        parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        try:
-            for key, outcome in parallel([delayed(_do)(run) for run in pending.values()]):
-                del pending[key]
-                yield key, outcome
-        except TerminatedWorkerError:
-            # Any run that was under way may be the cause, so each of them is tried alone.
-            for key in list(pending)[: effective_n_jobs(jobs)]:
-                try:
-                    yield Parallel(jobs)([delayed(_do)(pending.pop(key))])[0]
-                except TerminatedWorkerError as error:
-                    yield key, {"error": "its process crashed or was killed", "trace": str(error)}
-
-
 def _do(run: Run) -> tuple[str, Record]:
     try:
         here = _software(run.agent)
+        here.pop(
+            run.agent.name if run.agent.name.startswith("__main__") else "", None
+        )  # sent whole
         if differing := [name for name in here if here[name] != run.software.get(name)]:
             raise ValueError(
                 f"the worker has another version of: {', '.join(differing)}; "
                 "install the same software everywhere"
             )
         with _ONE_RUN_AT_A_TIME:
-            return run.key, records.run_record(
-                train(run.agent, run.task, run.seed, run.checkpoints)
-            )
+            trained = train(run.agent, run.task, run.seed, run.checkpoints)
+            record = records.run_record(trained)
+        if run.keep:
+            files = records.agent_files(trained.agent)
+            record |= {"files": files, "has_no_save": not files}
+        return run.key, record
     except (Exception, SystemExit) as error:
         return run.key, {
             "error": f"{type(error).__name__}: {error}",

@@ -1,54 +1,27 @@
-"""A task in a comparison, and what counts as doing it well."""
+"""A task in a comparison: how it is made, evaluated and sent to a worker."""
 
-import math
 import os
-from dataclasses import dataclass, field
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from gymnasium.envs.registration import EnvSpec
+from numpy.typing import NDArray
 
-import lcs_gym.task
+from lcs_agents.bench import goals
+from lcs_agents.bench.goals import Goal
 from lcs_agents.bench.inputs import attach_files, files_restored
 from lcs_agents.bench.tabular import RandomPolicy
-from lcs_agents.evaluation import Evaluator, ends_at_food, step_limit
+from lcs_agents.evaluation import Evaluator
 
-MARGIN = 0.05
-RIGHT_SHARE = 0.99
 MAX_STARTS = 4096  # beyond this, playing all at every checkpoint would dwarf the training
 SAMPLED_STARTS = 1000
 RANDOM_RIVALS = 10
-
-
-@dataclass(frozen=True)
-class Goal:
-    """The two ends of a task's scale, and the bar for solving it. None is unknown."""
-
-    random_return: float
-    optimal_return: float | None = None
-    optimal_steps: float | None = None
-    solved_return: float | None = None
-
-    @property
-    def has_bar(self) -> bool:
-        return self.solved_return is not None or self.optimal_steps is not None
-
-    def solved(self, mean_return: ArrayLike, mean_steps: ArrayLike, success_rate: ArrayLike) -> Any:
-        if self.solved_return is not None:
-            return np.greater_equal(mean_return, self.solved_return - 1e-9)
-        bar = (1 + MARGIN) * self.optimal_steps + 1e-9 if self.optimal_steps else -math.inf
-        return np.less_equal(mean_steps, bar) & np.equal(success_rate, 1)
-
-    def scaled(self, mean_return: Any) -> Any:
-        """0 for a random policy and 1 for an optimal one."""
-        if self.optimal_return is None:
-            raise ValueError("this task's optimum is unknown; give its optimal_return")
-        # Where acting at random is optimal, there is no scale but the rewards' own.
-        span = self.optimal_return - self.random_return
-        return (mean_return - self.random_return) / (span if span > 1e-9 else 1.0)
 
 
 @dataclass(frozen=True)
@@ -56,7 +29,8 @@ class Task:
     """A Gymnasium id with the options for `gym.make`.
 
     `steps` replaces the experiment's budget, and `episodes` the usual size of an evaluation.
-    `optimal_return` and `solved_return` serve tasks that do not know their own.
+    `optimal_return` and `solved_return` serve tasks that do not know their own. `wrappers` go on
+    in order: each is a class, its `module:Class`, or `{"name": either, "options": {...}}`.
     """
 
     id: str
@@ -66,6 +40,7 @@ class Task:
     episodes: int | None = None
     optimal_return: float | None = None
     solved_return: float | None = None
+    wrappers: Sequence[Any] = ()
 
     def __post_init__(self) -> None:
         options = dict(self.options)
@@ -73,17 +48,38 @@ class Task:
             options["layout"] = Path(layout)
         object.__setattr__(self, "options", attach_files(options))
         object.__setattr__(self, "label", self.label or self.id)
+        listed = [each if isinstance(each, dict) else {"name": each} for each in self.wrappers]
+        object.__setattr__(self, "wrappers", [{"options": {}} | each for each in listed])
 
     def make(self) -> gym.Env:
         try:
             with files_restored(self.options) as options:
-                return gym.make(self.id, **options)
-        except (gym.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
+                env = gym.make(vars(self).get("sent_spec", self.id), **options)
+            for wrapper in self.wrappers:
+                env = _wrapper_class(wrapper["name"])(env, **wrapper["options"])
+        except (
+            *(gym.error.Error, ImportError, AttributeError, TypeError, ValueError, AssertionError),
+        ) as error:
             cause = str(error).partition(" was raised from the environment creator")[0]
             raise ValueError(f"task {self.label!r} cannot be made: {cause}") from error
+        return env
+
+    def registration(self) -> EnvSpec:
+        """What the id stands for now, with a script's own class in place of its name."""
+        if "sent_spec" in vars(self):
+            return vars(self)["sent_spec"]
+        spec = gym.registry.get(self.id) or gym.registry[self.make().unwrapped.spec.id]  # type: ignore[union-attr]
+        if str(spec.entry_point).startswith("__main__:"):
+            spec = replace(spec, entry_point=pkgutil.resolve_name(str(spec.entry_point)))
+        return spec
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker has not run the script that registered the id, or defined the wrappers.
+        wrappers = [each | {"name": _wrapper_class(each["name"])} for each in self.wrappers]
+        return vars(self) | {"sent_spec": self.registration(), "wrappers": wrappers}
 
     def evaluator(self) -> Evaluator:
-        evaluator = Evaluator(self.make(), self.episodes)
+        evaluator = Evaluator(self.make, self.episodes)
         if self.episodes is None and len(evaluator.starts) > MAX_STARTS:
             evaluator.episodes = SAMPLED_STARTS
         return evaluator
@@ -97,25 +93,26 @@ class Task:
 
     @cached_property
     def goal(self) -> Goal:
-        env = self.make()
-        ours = isinstance(env.unwrapped, lcs_gym.task.Task)
-        facts: Any = env.unwrapped if ours else None
-        random_return = facts.random_return(step_limit(env)) if ours else None
+        evaluator = self.evaluator()
+        random_return = goals.random_return(evaluator)
         if random_return is None:
             random_return = float(self.random_returns.mean())
-        optimal_return = self.optimal_return
-        if optimal_return is None and ours:
-            optimal_return = facts.optimal_return
-        if optimal_return is not None and not optimal_return >= random_return - 1e-9:
-            raise ValueError(
-                f"optimal_return of task {self.label!r} is {optimal_return}; "
-                f"it must be above a random policy's {random_return:.4g}"
-            )
-        optimal_steps = facts.optimal_steps if ends_at_food(facts) else None
+        optimal_return, optimal_steps = goals.optimum(evaluator)
+        if self.optimal_return is not None:
+            optimal_return = self.optimal_return
+            if not optimal_return >= random_return - 1e-9:
+                raise ValueError(
+                    f"optimal_return of task {self.label!r} is {optimal_return}; "
+                    f"it must be above a random policy's {random_return:.4g}"
+                )
         bar = self.solved_return
         if bar is None and optimal_steps is None:
-            bar = env.spec.reward_threshold if env.spec else None
-            if bar is None and optimal_return is not None:
-                margin = 1 - RIGHT_SHARE if hasattr(facts, "questions") else MARGIN
-                bar = optimal_return - margin * abs(optimal_return)
+            bar = goals.bar(evaluator.lanes[0], optimal_return)
         return Goal(random_return, optimal_return, optimal_steps, bar)
+
+
+def _wrapper_class(name: Any) -> Any:
+    """A name without a module is one of Gymnasium's."""
+    if not isinstance(name, str):
+        return name
+    return pkgutil.resolve_name(name if {":", "."} & set(name) else f"gymnasium.wrappers:{name}")

@@ -5,6 +5,7 @@ All of them are imported for `--help`, so they import anything heavy only when t
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             if hasattr(module, "add_parser"):
                 module.add_parser(subparsers)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that its encoding lacks
+        sys.stdout.reconfigure(errors="replace")
     sys.path.append(os.getcwd())  # users' own agents and envs may lie in the current folder
     try:
         return int(args.run(args))

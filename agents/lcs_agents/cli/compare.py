@@ -46,6 +46,7 @@ def add_parser(subparsers: Any) -> None:
         metavar="DIR",
         help="take over the matching runs of earlier comparisons",
     )
+    add("--keep-agents", action="store_true", help="save each trained agent in DIR/agents")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
     parser.set_defaults(run=run)
 
@@ -73,8 +74,10 @@ def _experiment(args: argparse.Namespace) -> "Experiment":
 
     def chosen(names: list[str] | None, entries: list[Any]) -> list[Any]:
         """A name that is a label in the file keeps its options or settings."""
-        labelled = {entry.label: entry for entry in entries}
-        return [labelled.get(name, name) for name in names] if names else entries
+        found = {
+            n: [e for e in entries if n in (e.label, getattr(e, "family", ""))] for n in names or ()
+        }
+        return [entry for name in names for entry in found[name] or [name]] if names else entries
 
     tasks = base.tasks
     if args.steps is not None:
@@ -85,6 +88,7 @@ def _experiment(args: argparse.Namespace) -> "Experiment":
         base.seeds if args.seeds is None else args.seeds,
         base.steps if args.steps is None else args.steps,
         base.title,
+        base.keep_agents or args.keep_agents,
     )
 
 
@@ -96,7 +100,7 @@ def _cluster(address: str) -> Iterator[None]:
         from distributed import Client
     except ImportError as error:
         raise ValueError("--scheduler needs Dask; install the dask extra") from error
-    with Client(address), parallel_config("dask", wait_for_workers_timeout=600):
+    with Client(address), parallel_config("dask"):
         yield
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from lcs_agents.cli.shared import add_env_option, add_saved_agent, load_agent, make_env
-from lcs_agents.evaluation import play
+from lcs_agents.evaluation.episodes import play
 from lcs_agents.storage.atomic import replacing
 from lcs_gym import checks
 

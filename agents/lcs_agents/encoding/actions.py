@@ -58,6 +58,25 @@ class Actions:
                 return index
         raise ValueError(f"{action!r} is none of the env's {self.count} actions")
 
+    def allowed(self, mask: Any) -> np.ndarray:
+        """Which indices a mask, or each of a batch of them, allows.
+
+        As in sb3-contrib, a mask lists the values of the action's first entry, then the second's.
+        """
+        mask = np.asarray(mask)
+        if mask.shape[-1:] != (sum(self.sizes),) or mask.dtype.kind not in "biuf":
+            raise ValueError(
+                f"the action mask is {mask!r:.80}; expected {sum(self.sizes)} truth values, one "
+                "for each value of the action"
+            )
+        allowed = mask != 0
+        if len(self.sizes) > 1:
+            places = np.array(list(np.ndindex(self.sizes))) + np.cumsum((0, *self.sizes[:-1]))
+            allowed = allowed[..., places].all(axis=-1)
+        if not allowed.any(axis=-1).all():
+            raise ValueError("the action mask allows no action; allow one, or end the episode")
+        return allowed
+
     def moved_to(self, env: Any) -> "Actions":
         """The same actions under `env`'s names, or an error if it takes others."""
         moved = actions_for(env)

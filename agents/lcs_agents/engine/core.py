@@ -52,6 +52,7 @@ class Engine:
             votes=np.zeros((2, layout.choices)),
             extra=extra,
         )
+        self._no_mask = np.ones((1, layout.actions), np.uint8)
         self.set_settings(settings)
 
     def set_settings(self, settings: Mapping[str, bool | int | float]) -> None:
@@ -92,8 +93,8 @@ class Engine:
         """
         bits = np.zeros(1, np.uint8)
         return (
-            self._compiled(self.kernels.choose, 0, bits, True),
-            self._compiled(self.kernels.observe, 0, bits, 0.0, True, True),
+            self._compiled(self.kernels.choose, 0, bits, bits, True),
+            self._compiled(self.kernels.observe, 0, bits, bits, 0.0, True, True),
         )
 
     def prepare_loop(self, world: World) -> None:
@@ -106,7 +107,7 @@ class Engine:
         return np.zeros((count, words_for(self.layout.length) + 1), np.int64)
 
     def predict(
-        self, bits: Bits, memories: Words, rng: Rng | None = None
+        self, bits: Bits, memories: Words, rng: Rng | None = None, masks: Bits | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """For each row of bits, the choice and the vote for every choice (-inf if no rule votes).
 
@@ -121,7 +122,10 @@ class Engine:
             raise ValueError(f"bits {bits.shape} and memories {memories.shape} do not fit")
         votes = np.empty((rows, self.layout.choices))
         chance = (self.state.rng, True) if rng is None else (rng, False)
-        arguments = np.require(bits, np.uint8, ["C", "W"]), memories, votes, *chance
+        masks = self._no_mask if masks is None else np.array(masks, np.uint8, order="C", ndmin=2)
+        if masks.shape not in ((1, self.layout.actions), (rows, self.layout.actions)):
+            raise ValueError(f"there are {len(masks)} action masks, for {rows} observations")
+        arguments = np.require(bits, np.uint8, ["C", "W"]), masks, memories, votes, *chance
         if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
             self._compiled(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)

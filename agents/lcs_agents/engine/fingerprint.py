@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-_LIBRARIES = ("numba", "numpy", "llvmlite", "math")  # their versions are a matter for the caller
+_LIBRARIES = (
+    "numba",
+    "numpy",
+    "llvmlite",
+    "math",
+    "gymnasium",
+)  # their versions are a matter for the caller
 
 
 def fingerprint(*roots: Any) -> str:
@@ -38,6 +44,9 @@ def fingerprint(*roots: Any) -> str:
         elif isinstance(value, tuple | list):
             for each in value:
                 visit(each, names)
+        elif isinstance(value, dict) and (id(value), "") not in seen:
+            seen.add((id(value), ""))
+            visit(list(value.items()), names)
         elif isinstance(value, np.ndarray):
             digest.update(repr((value.dtype, value.shape)).encode() + value.tobytes())
         elif isinstance(value, frozenset):

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from lcs_agents.engine.bits import Words, copy_words
 from lcs_agents.engine.jit import entry_point, kernel
 from lcs_agents.engine.matching import match
+from lcs_agents.engine.population import any_allowed
 from lcs_agents.engine.rng import Rng
-from lcs_agents.engine.state import Method, State, best_choice, situation_of
+from lcs_agents.engine.state import Method, State, greedy_choice, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, perceive, remember
 from lcs_agents.engine.world import World, look, reset_world, step_world
 
@@ -47,11 +48,21 @@ def action_of(state: State, choice: int) -> int:
     return choice % state.layout.actions if state.layout.board else choice
 
 
+@kernel
+def obey(state: State, mask: Bits) -> None:
+    """From now on allow only these actions, with any message."""
+    allowed, forbidden = state.population.allowed, 0
+    for choice in range(state.population.choices):
+        allowed[choice] = mask[action_of(state, choice)]
+        forbidden |= allowed[choice] == 0
+    allowed[-1] = forbidden
+
+
 class EntryPoints(NamedTuple):
-    choose: Callable[[State, int, Bits, bool], int]
-    observe: Callable[[State, int, Bits, float, bool, bool], None]
+    choose: Callable[[State, int, Bits, Bits, bool], int]
+    observe: Callable[[State, int, Bits, Bits, float, bool, bool], None]
     run: Callable[[State, World, NDArray[np.float64], int], None]
-    predict: Callable[[State, Bits, Words, NDArray[np.float64], Rng, bool], None]
+    predict: Callable[[State, Bits, Bits, Words, NDArray[np.float64], Rng, bool], None]
 
 
 @cache
@@ -59,17 +70,27 @@ def entry_points(method: Method) -> EntryPoints:
     """Each is compiled when first called, so a user waits only for what is in use."""
     vote, sample, act, learn = method.vote, method.sample, method.act, method.learn
 
-    def choose(state: State, stream: int, bits: Bits, starts_episode: bool) -> int:
+    def choose(state: State, stream: int, bits: Bits, mask: Bits, starts_episode: bool) -> int:
+        obey(state, mask)
         if starts_episode:
             begin_episode(state, stream)
             perceive(situation_of(state, stream, NOW), bits)
         record = state.streams.records[stream]
         record.choice = act(state, stream)
+        if not state.population.allowed[record.choice]:  # a method that knows nothing of masks
+            record.choice, record.count = any_allowed(state.population, state.rng), 0
         return action_of(state, record.choice)
 
     def observe(
-        state: State, stream: int, bits: Bits, reward: float, terminated: bool, truncated: bool
+        state: State,
+        stream: int,
+        bits: Bits,
+        mask: Bits,
+        reward: float,
+        terminated: bool,
+        truncated: bool,
     ) -> None:
+        obey(state, mask)
         move_on(state, stream)
         perceive(situation_of(state, stream, NOW), bits)
         take_in(state, stream, reward)
@@ -78,6 +99,9 @@ def entry_points(method: Method) -> EntryPoints:
 
     def run(state: State, world: World, draws: NDArray[np.float64], steps: int) -> None:
         record = state.streams.records[0]
+        state.population.allowed[-1] = 0
+        for choice in range(state.population.choices):
+            state.population.allowed[choice] = 1
         for _ in range(steps):
             if not world.status[0].in_episode:
                 reset_world(world, draws)
@@ -96,23 +120,30 @@ def entry_points(method: Method) -> EntryPoints:
     def predict(
         state: State,
         bits: Bits,
+        masks: Bits,
         memories: Words,
         votes: NDArray[np.float64],
         rng: Rng,
         deterministic: bool,
     ) -> None:
         before = state.streams.situations[-1, BEFORE]  # the last stream is only scratch
+        first_draw = rng[0]
         for row in range(len(bits)):
             now, last_choice = memories[row, :-1], memories[row, -1] - 1
             copy_words(before, now)
             perceive(now, bits[row])
             if last_choice >= 0:
                 remember(state.layout, now, before, last_choice)
+            obey(state, masks[row % len(masks)])
             matches = match(state.population, now)
             vote(state, matches)
             for choice in range(votes.shape[1]):
                 votes[row, choice] = state.votes[0, choice]
-            choice = best_choice(state.votes) if deterministic else sample(state, matches, rng)
+            choice = greedy_choice(state, matches) if deterministic else sample(state, matches, rng)
+            if choice < 0 or not state.population.allowed[choice]:
+                choice = any_allowed(state.population, rng)
+                if deterministic:
+                    rng[0] = first_draw
             memories[row, -1] = choice + 1
 
     functions = (choose, observe, run, predict)

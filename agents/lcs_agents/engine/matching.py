@@ -45,8 +45,16 @@ def match_among(population: Population, among: int, situation: Words) -> int:
 
 @kernel
 def match(population: Population, situation: Words) -> int:
-    """List the match set in `population.matches` and return its size."""
-    return match_among(population, len(population.slices) - 1, situation)
+    """List the match set in `population.matches` and return its size. It has no rule for a choice
+    that is forbidden."""
+    matches = match_among(population, len(population.slices) - 1, situation)
+    if not population.allowed[-1]:
+        return matches
+    kept = 0
+    for index in range(matches):
+        slot = population.matches[kept] = population.matches[index]
+        kept += population.allowed[population.rules[slot].action] > 0
+    return kept
 
 
 @kernel

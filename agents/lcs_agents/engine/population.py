@@ -55,6 +55,8 @@ class Population(NamedTuple):
     found: Words  # scratch: the slots of the latest look-up
     matches: NDArray[np.int64]  # scratch: the match set, as a list
     weights: NDArray[np.float64]  # scratch: one for each member of a set
+    allowed: NDArray[np.uint8]  # for each choice; the last entry is 1 if any is forbidden
+    order: NDArray[np.int64]  # scratch: choices, in random order
     length: int
     choices: int
     size: int  # the most rules, counting copies
@@ -78,6 +80,8 @@ def new_population(
         found=np.zeros(slots // 64, np.int64),
         matches=np.zeros(slots, np.int64),
         weights=np.zeros(slots),
+        allowed=np.array([1] * choices + [0], np.uint8),
+        order=np.arange(choices),
         length=length,
         choices=choices,
         size=size,
@@ -164,3 +168,21 @@ def any_slot(population: Population, rng: Rng) -> int:
         slot = below(rng, 64 * population.totals[0].words)
         if population.rules[slot].numerosity > 0:
             return slot
+
+
+@kernel
+def any_allowed(population: Population, rng: Rng) -> int:
+    """A choice drawn uniformly from those that the env's mask allows."""
+    while True:
+        choice = below(rng, population.choices)
+        if population.allowed[choice]:
+            return choice
+
+
+@kernel
+def shuffle_choices(population: Population, rng: Rng) -> None:
+    """Fill `order`. Going through choices by their numbers would favour the first ones."""
+    for choice in range(population.choices):
+        other = below(rng, choice + 1)
+        population.order[choice] = population.order[other]
+        population.order[other] = choice

@@ -21,6 +21,8 @@ def read_rules(population: Population, only_matched: bool) -> tuple[np.ndarray, 
     rules, words = population.rules, int(population.totals["words"][0])
     among = population.found if only_matched else population.slices[-1]
     slots = np.flatnonzero(unpack(among[:words], 64 * words))
+    if only_matched:
+        slots = slots[population.allowed[rules["action"][slots]] > 0]
     slots = slots[np.argsort(rules["serial"][slots])]
     return rules[slots], unpack(population.patterns[slots], population.length)
 

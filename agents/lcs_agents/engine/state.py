@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lcs_agents.engine.bits import Words
 from lcs_agents.engine.jit import kernel, view
 from lcs_agents.engine.population import Population
-from lcs_agents.engine.rng import Rng
+from lcs_agents.engine.rng import Rng, below
 from lcs_agents.engine.streams import Layout, Streams
 
 NO_VOTE = -np.inf
@@ -62,13 +62,44 @@ def clear_votes(votes: NDArray[np.float64]) -> None:
 
 
 @kernel
-def best_choice(votes: NDArray[np.float64]) -> int:
-    """The highest vote; the lowest choice among equals, and choice 0 if no rule voted."""
-    best = 0
-    for choice in range(1, votes.shape[1]):
-        if votes[0, choice] > votes[0, best]:
-            best = choice
+def best_vote(votes: NDArray[np.float64]) -> float:
+    best = NO_VOTE
+    for choice in range(votes.shape[1]):
+        best = max(best, votes[0, choice])
     return best
+
+
+@kernel
+def best_choice(state: State, rng: Rng) -> int:
+    """The allowed choice with the highest vote, drawn at random among equals."""
+    votes, best, ties = state.votes, best_vote(state.votes), 0
+    for choice in range(votes.shape[1]):
+        ties += (votes[0, choice] == best) & (state.population.allowed[choice] > 0)
+    skip = below(rng, ties) if ties > 1 else 0
+    for choice in range(votes.shape[1]):
+        skip -= (votes[0, choice] == best) & (state.population.allowed[choice] > 0)
+        if skip < 0:
+            break
+    return choice
+
+
+@kernel
+def greedy_choice(state: State, matches: int) -> int:
+    """As `best_choice`, but settled by the rules alone, whatever the numbers of the actions.
+
+    A tie goes to the oldest matching rule and, if none matches, the oldest of all decides. Without
+    any rule the result is -1.
+    """
+    population, best, oldest = state.population, best_vote(state.votes), -1
+    rules = population.rules
+    for index in range(matches if matches else 64 * population.totals[0].words):
+        slot = population.matches[index] if matches else index
+        rule = rules[slot]
+        counts = rule.numerosity > 0 and population.allowed[rule.action] > 0
+        is_older = oldest < 0 or rule.serial < rules[oldest].serial
+        if counts and is_older and state.votes[0, rule.action] == best:
+            oldest = slot
+    return int(rules[oldest].action) if oldest >= 0 else -1
 
 
 @kernel

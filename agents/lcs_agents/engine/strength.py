@@ -4,8 +4,16 @@ from lcs_agents.engine.bits import Words
 from lcs_agents.engine.discovery import make_cover
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import BREEDING, DELETION, Population, admit, remove
-from lcs_agents.engine.rng import Rng, below, uniform
+from lcs_agents.engine.population import (
+    BREEDING,
+    DELETION,
+    Population,
+    admit,
+    any_allowed,
+    remove,
+    shuffle_choices,
+)
+from lcs_agents.engine.rng import Rng, uniform
 from lcs_agents.engine.state import State, clear_votes
 from lcs_agents.engine.sum_tree import allow_for, confirm, propose
 
@@ -75,7 +83,7 @@ def cover_one_choice(state: State, situation: Words, strength: float) -> int:
     """Add a matching rule for a random choice, and return the new size of the match set."""
     population, settings = state.population, state.settings[0]
     trim_weak(population, settings.population_size - 1, state.rng)
-    choice = below(state.rng, population.choices)
+    choice = any_allowed(population, state.rng)
     child = make_cover(population, situation, choice, settings.wildcard_probability, state.rng)
     add_rule(population, child, strength)
     return match(population, situation)
@@ -90,12 +98,13 @@ def cover_every_choice(state: State, situation: Words, matches: int) -> int:
         present[population.rules[population.matches[index]].action] = 1
     missing = 0
     for choice in range(population.choices):
-        missing += present[choice] == 0
+        missing += (present[choice] == 0) & (population.allowed[choice] > 0)
     if missing == 0:
         return matches
     trim_weak(population, settings.population_size - missing, state.rng)
-    for choice in range(population.choices):
-        if present[choice] == 0:
+    shuffle_choices(population, state.rng)
+    for choice in population.order:
+        if present[choice] == 0 and population.allowed[choice]:
             wildcards = settings.wildcard_probability
             child = make_cover(population, situation, choice, wildcards, state.rng)
             add_rule(population, child, settings.initial_strength)

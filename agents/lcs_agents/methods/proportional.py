@@ -10,7 +10,7 @@ from lcs_agents.base import settings as base
 from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import RULE_FIELDS
+from lcs_agents.engine.population import RULE_FIELDS, any_allowed
 from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.state import Method, State, situation_of
 from lcs_agents.engine.streams import NOW
@@ -83,7 +83,7 @@ def acting_rule(state: State, matches: int, rng: Rng) -> int:
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     if matches == 0:
-        return below(rng, state.population.choices)
+        return any_allowed(state.population, rng)
     return int(state.population.rules[acting_rule(state, matches, rng)].action)
 
 
@@ -98,7 +98,7 @@ def act(state: State, stream: int) -> int:
     record.count += 1
     if matches == 0:
         state.streams.members[stream, place] = -1
-        return below(state.rng, population.choices)
+        return any_allowed(population, state.rng)
     slot = acting_rule(state, matches, state.rng)
     rule = population.rules[slot]
     state.streams.members[stream, place] = rule.serial << _SLOT_BITS | slot

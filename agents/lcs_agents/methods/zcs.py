@@ -11,9 +11,9 @@ from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.discovery import cross_at_one_point, mutate_freely
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import RULE_FIELDS, copy_rule, first_child
-from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import Method, State, best_choice, clear_votes, situation_of
+from lcs_agents.engine.population import RULE_FIELDS, any_allowed, copy_rule, first_child
+from lcs_agents.engine.rng import Rng, uniform
+from lcs_agents.engine.state import Method, State, best_vote, clear_votes, situation_of
 from lcs_agents.engine.streams import NOW, list_action_set, survivors
 from lcs_agents.engine.strength import (
     add_rule,
@@ -100,7 +100,7 @@ def vote(state: State, matches: int) -> None:
 def sample(state: State, matches: int, rng: Rng) -> int:
     """An action in proportion to the summed strength of its rules."""
     if matches == 0:
-        return below(rng, state.population.choices)
+        return any_allowed(state.population, rng)
     return int(state.population.rules[draw_from_matches(state.population, matches, rng)].action)
 
 
@@ -166,7 +166,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
     settings, payoff = state.settings[0], max(reward, 0.0)
     if truncated and not terminated:  # the chain was cut, not ended
         vote(state, match(state.population, situation_of(state, stream, NOW)))
-        payoff += settings.gamma * max(state.votes[0, best_choice(state.votes)], 0.0)
+        payoff += settings.gamma * max(best_vote(state.votes), 0.0)
     if payoff > 0:
         pay_action_set(state, stream, settings.learning_rate * payoff)
     if settings.discovery and uniform(state.rng) < settings.ga_rate:

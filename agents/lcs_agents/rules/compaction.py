@@ -4,8 +4,9 @@ Two ways are tried, and the shorter result wins: keeping a subset of the rules a
 can be listed, widening rules until a few cover them. A set of situations is the bits of an int.
 """
 
-import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -36,17 +37,20 @@ class _Policy:
     def __init__(self, book: Rulebook, bits: np.ndarray, memories: np.ndarray) -> None:
         self.book, layout = book, book.engine.layout
         after = memories.copy()
-        choices, votes = book.engine.predict(bits, after)
+        choices, _ = book.engine.predict(bits, after)
         situations, rows = np.unique(after[:, :-1], axis=0, return_index=True)
         self.bits, self.memories, self.choices = bits[rows], memories[rows], choices[rows]
         self.situations = unpack(situations, layout.length)
-        self.has_vote = votes[rows].max(axis=1) > -math.inf
         self.everything = (1 << len(rows)) - 1
         self.showing = [(_as_set(bit == 0), _as_set(bit == 1)) for bit in self.situations.T]
         self.choosing = [_as_set(self.choices == choice) for choice in range(layout.choices)]
         self.records, self.patterns = book.engine.read_rules()
         self.actions = self.records["action"].tolist()
         self.matched = [self._matched_by(pattern) for pattern in self.patterns]
+        # Where no rule matches, the oldest decides.
+        unmatched = self.everything & ~reduce(or_, self.matched, 0)
+        if self.matched:
+            self.matched[0] |= unmatched
         self.ranking = self._ranking()
         self.groups = _groups(book.features)
 
@@ -65,12 +69,12 @@ class _Policy:
         kept = np.flatnonzero(keep).tolist()
         for rule in sorted(kept, key=lambda rule: self._served_by(rule).bit_count()):
             keep[rule] = False
-            keep[rule] = bool(self._changed(trial, keep, self.matched[rule]))
+            keep[rule] = self._matters(trial, keep, rule)
         return self.records[keep], self.patterns[keep]
 
     def widened(self) -> Rules:
         """Rules that each match only where their choice is made, so that no vote can matter."""
-        origins, patterns, matched, uncovered = [], [], [], _as_set(self.has_vote)
+        origins, patterns, matched, uncovered = [], [], [], self.everything
         for origin in self.ranking:
             while left := self._served_by(origin) & uncovered:
                 origins.append(origin)
@@ -137,18 +141,25 @@ class _Policy:
             purity = served / self.matched[rule].bit_count()
             return (votes[rule] if self.book.voting == "max" else purity), served
 
-        voters = [r for r, vote in enumerate(votes) if vote > -math.inf and self._served_by(r)]
+        voters = [rule for rule in range(len(votes)) if self._served_by(rule)]
         return sorted(voters, key=merit, reverse=True)
 
+    def _matters(self, trial: Engine, keep: np.ndarray, rule: int) -> bool:
+        """Whether leaving a rule out changes a choice, or leaves a situation without a rule."""
+        alone = self.matched[rule]
+        for other in np.flatnonzero(keep).tolist():
+            alone &= ~self.matched[other]
+        return bool(alone or self._changed(trial, keep, self.matched[rule]))
+
     def _changed(self, trial: Engine, keep: np.ndarray, among: int) -> int:
-        """The situations, out of `among`, where the kept rules choose otherwise or not at all."""
+        """The situations, out of `among`, where the kept rules choose otherwise."""
         present = pack(keep)
         trial.state.population.slices[-1, : len(present)] = present  # where matching starts from
+        trial.state.population.rules["numerosity"][: len(keep)] = keep
         rows = np.flatnonzero(_as_mask(among, len(self.choices)))
-        choices, votes = trial.predict(self.bits[rows], self.memories[rows])
+        choices, _ = trial.predict(self.bits[rows], self.memories[rows])
         changed = np.zeros(len(self.choices), bool)
-        has_vote = votes.max(axis=1) > -math.inf
-        changed[rows] = (choices != self.choices[rows]) | (has_vote != self.has_vote[rows])
+        changed[rows] = choices != self.choices[rows]
         return _as_set(changed)
 
 

@@ -12,8 +12,9 @@ from lcs_agents.encoding import Encoding, moved_encoding
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, VALUE
-from lcs_agents.envs import from_recipe, layers, space_of
-from lcs_agents.evaluation import play, private_copy, step_limit
+from lcs_agents.envs import from_recipe, layers, space_of, step_limit
+from lcs_agents.evaluation.borrowing import borrowed
+from lcs_agents.evaluation.episodes import play
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.questions.multiplexer import MultiplexerEnv
 
@@ -42,6 +43,7 @@ class Sources(NamedTuple):
     env: Any
     recipe: dict[str, Any] | None
     stored: np.ndarray | None
+    user: Any  # whoever trains on `env`, for `borrowed`
 
 
 def inputs_for(engine: Engine, encoding: Encoding, actions: Actions, sources: Sources) -> Inputs:
@@ -62,7 +64,8 @@ def inputs_for(engine: Engine, encoding: Encoding, actions: Actions, sources: So
             return fresh(_every_code(encoding.n_bits), "all {} possible inputs", complete=True)
     if env is not None:
         longest = min(LONGEST_EPISODE, step_limit(sources.env or env) or LONGEST_EPISODE)
-        return _played(engine, encoding, actions, env, longest)
+        with borrowed(env, sources.user):
+            return _played(engine, encoding, actions, env, longest)
     if has_memory:
         raise ValueError("compacting an agent with memory needs a single env to play; use set_env")
     if sources.stored is not None and len(sources.stored):
@@ -74,7 +77,7 @@ def inputs_for(engine: Engine, encoding: Encoding, actions: Actions, sources: So
 
 
 def _playground(encoding: Encoding, sources: Sources) -> tuple[gym.Env | None, Encoding]:
-    """A copy of the agent's env with as few wrappers as give the same bits and take its actions."""
+    """The agent's env with as few wrappers as give the same bits and take its actions."""
     candidates: list[gym.Env] = []
     if sources.env is not None:
         for layer in layers(sources.env):
@@ -86,9 +89,9 @@ def _playground(encoding: Encoding, sources: Sources) -> tuple[gym.Env | None, E
         with suppress(ValueError):
             candidates.append(from_recipe(sources.recipe))
     for env in candidates:
-        with suppress(ValueError):  # other bits, or an env that cannot be copied
+        with suppress(ValueError):  # other bits
             if env.action_space == space_of(sources.env or env, "action_space"):
-                return private_copy(env), moved_encoding(encoding, env)
+                return env, moved_encoding(encoding, env)
     return None, encoding
 
 

@@ -110,14 +110,14 @@ def _printed(votes: Mapping[str, float]) -> dict[str, str]:
 def _reason(winner: str, votes: dict[str, float], tally: str, any_match: bool) -> str:
     if not votes:
         cause = "No matching rule expects a change" if any_match else "No rule matches"
-        return f"{cause}, so the first action, '{winner}', is taken."
+        return f"{cause}, so the oldest rule's action, '{winner}', is taken."
     printed = _printed(votes)
     start = f"'{winner}' wins with {printed[winner]}, {tally}"
     if len(votes) == 1:
         return f"{start}; no other action has a vote."
     rival, score = list(votes.items())[1]
     if score == votes[winner]:
-        return f"{start}. It ties with '{rival}', and a tie goes to the earlier action."
+        return f"{start}. It ties with '{rival}', and a tie goes to the older rule."
     if printed[rival] == printed[winner]:
         return f"{start}, ahead of '{rival}' by only {votes[winner] - score:.2g}."
     return f"{start}, ahead of '{rival}' with {printed[rival]}."

@@ -170,4 +170,4 @@ def memory(lab: Lab) -> Outcome:
 
 def _steps_each_way(agent: Agent, ways: list[Trials], budget: int, seed: int) -> list[float]:
     learner = trained(agent, ways[0], budget, seed)
-    return [way.evaluator()(learner).mean_steps for way in ways]
+    return [way.score(learner).mean_steps for way in ways]

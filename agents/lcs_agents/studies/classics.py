@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.goals import MARGIN, RIGHT_SHARE
 from lcs_agents.bench.run import train
 from lcs_agents.bench.tabular import RandomPolicy
-from lcs_agents.bench.tasks import MARGIN, RIGHT_SHARE
 from lcs_agents.evaluation import evaluate
 from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, near
@@ -79,7 +79,7 @@ def optimal_rules(address_bits: int) -> set[tuple[str, int]]:
 def _multiplexer_run(
     agent: Agent, task: Trials, checkpoints: list[int], wanted: set[tuple[str, int]], seed: int
 ) -> tuple[list[float], float]:
-    run = train(agent, task, seed, checkpoints)
+    run = train(agent, task, seed, checkpoints, deterministic=True)
     found = wanted & {(rule.condition, rule.action) for rule in run.agent.rules}
     return [point.evaluation.mean_return for point in run.curve], len(found)
 

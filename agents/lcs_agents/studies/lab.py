@@ -10,10 +10,11 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.goals import MARGIN
 from lcs_agents.bench.run import train
 from lcs_agents.bench.statistics import Floats, interquartile_mean
-from lcs_agents.bench.tasks import MARGIN, Task
-from lcs_agents.evaluation import Evaluator
+from lcs_agents.bench.tasks import Task
+from lcs_agents.evaluation import Evaluation, Evaluator
 
 Result = TypeVar("Result")
 NEVER_STARVES = {"move": 0, "bump": 0}
@@ -27,12 +28,13 @@ class Trials(Task):
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        evaluator = super().evaluator()
-        evaluator.best_actions = not self.own_choice
-        return evaluator
+        return super().evaluator()
 
     def evaluator(self) -> Evaluator:
         return self._evaluator
+
+    def score(self, agent: Any) -> Evaluation:
+        return self._evaluator(agent, not self.own_choice)
 
     @cached_property
     def facts(self) -> Any:
@@ -90,7 +92,7 @@ class Lab:
         return [result for share in done for result in share]
 
     def curves(
-        self, agent: Agent, task: Task, seeds: int, checkpoints: Iterable[int], measure: str
+        self, agent: Agent, task: Trials, seeds: int, checkpoints: Iterable[int], measure: str
     ) -> Floats:
         """`[seed, checkpoint]` of an `Evaluation`'s attribute."""
         run = partial(_curve, agent, task, tuple(map(int, checkpoints)), measure)
@@ -105,7 +107,7 @@ def _run_each(run: Callable[[int], Result], seeds: list[int]) -> list[Result]:
 
 
 def _curve(
-    agent: Agent, task: Task, checkpoints: tuple[int, ...], measure: str, seed: int
+    agent: Agent, task: Trials, checkpoints: tuple[int, ...], measure: str, seed: int
 ) -> list[Any]:
-    curve = train(agent, task, seed, checkpoints).curve
+    curve = train(agent, task, seed, checkpoints, deterministic=not task.own_choice).curve
     return [getattr(point.evaluation, measure) for point in curve]

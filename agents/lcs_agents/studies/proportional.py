@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.goals import MARGIN
 from lcs_agents.bench.statistics import Floats
-from lcs_agents.bench.tasks import MARGIN
 from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, beats, near
 from lcs_agents.studies.lab import Lab, Trials, maze, trained
@@ -26,7 +26,7 @@ def literal(**settings: Any) -> Agent:
 
 def depth(lab: Lab) -> Outcome:
     seeds, limit = lab.seeds(100), 100
-    # A fixed tie-break would walk north, and so solve most of this maze without any credit.
+    # The derived figures are for ties that are drawn anew each time.
     task = maze("Tolman1", limit, episodes=16, own_choice=True)
     steps = {
         n: lab.curves(literal(action_depth=n), task, seeds, [5000], "mean_steps")[:, 0]

@@ -7,9 +7,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from lcs_agents.envs import MAX_REWARD, checked_reward
 from lcs_agents.training.vector import GymnasiumVector, SB3Vector, Steps
 
-MAX_REWARD = 1e100  # sums and squares of rewards must stay finite
 _LONGEST_STRETCH = 20_000  # steps between updates of the progress bar
 
 
@@ -33,6 +33,7 @@ class Runner:
         self.env, self.engine, self.encoding, self.actions = env, engine, encoding, actions
         self.width = 1 if isinstance(env, gym.Env) else int(env.num_envs)
         self.steps = 0
+        self.anything = np.ones(actions.count, np.uint8)
         self.in_episode = False
         self._seed: int | None = seed
         engine.open_streams(self.width)
@@ -58,12 +59,12 @@ class EnvRunner(Runner):
             if starts_episode:
                 bits = encode(env.reset(seed=self._seed)[0])
                 self._seed = None
-            action = to_env(choose(state, 0, bits, starts_episode))
+            action = to_env(choose(state, 0, bits, self.anything, starts_episode))
             obs, reward, terminated, truncated, _info = step = env.step(action)
             self.steps += 1
             if type(reward) is not float or not abs(reward) <= MAX_REWARD:
                 reward = checked_reward(reward)
-            observe(state, 0, encode(obs), reward, bool(terminated), bool(truncated))
+            observe(state, 0, encode(obs), self.anything, reward, bool(terminated), bool(truncated))
             self.in_episode = not (terminated or truncated)
             if watcher is not None and not watcher.on_step(action, step):
                 return False
@@ -98,7 +99,9 @@ class VectorRunner(Runner):
         state = self.engine.state
         return self.actions.to_env_batch(
             [
-                0 if self._idle[stream] else choose(state, stream, bits, self._starting[stream])
+                0
+                if self._idle[stream]
+                else choose(state, stream, bits, self.anything, self._starting[stream])
                 for stream, bits in enumerate(self._bits)
             ]
         )
@@ -113,7 +116,15 @@ class VectorRunner(Runner):
                 self._idle[stream] = False
                 continue
             terminated, truncated = bool(result.terminated[stream]), bool(result.truncated[stream])
-            observe(state, stream, finals.get(stream, bits), rewards[stream], terminated, truncated)
+            observe(
+                state,
+                stream,
+                finals.get(stream, bits),
+                self.anything,
+                rewards[stream],
+                terminated,
+                truncated,
+            )
             self._starting[stream] = terminated or truncated
             self._idle[stream] = self._starting[stream] and stream not in finals
 
@@ -122,18 +133,6 @@ class VectorRunner(Runner):
         if len(bits) != self.width:
             raise ValueError(f"the env gave {len(bits)} observations for {self.width} sub-envs")
         return bits
-
-
-def checked_reward(reward: Any) -> float:
-    try:
-        value = float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except (TypeError, ValueError, OverflowError):
-        value = np.nan
-    if not abs(value) <= MAX_REWARD:
-        raise ValueError(
-            f"the env gave the reward {reward!r}; expected a finite number below {MAX_REWARD:g}"
-        )
-    return value
 
 
 def run_with_progress_bar(runner: Runner, steps: int, watcher: Watcher | None) -> None:

@@ -1,11 +1,16 @@
 """Everything that is made from stored runs: results.csv, figures, tables and report.html."""
 
+import re
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from lcs_agents.bench.report import plots, tables
 from lcs_agents.bench.report.formats import spreadsheet_text
+from lcs_agents.bench.report.latex import latex
 from lcs_agents.bench.report.page import page
 from lcs_agents.bench.results import Results
+from lcs_agents.storage.atomic import replacing, write_text
 
 
 def write_report(results: Results) -> Path:
@@ -14,9 +19,9 @@ def write_report(results: Results) -> Path:
         raise ValueError(f"no run in {results.folder} has finished, so there is nothing to report")
     folder = results.folder
     frame = results.to_frame()
-    for column in ("env", "agent"):
-        frame[column] = frame[column].map(spreadsheet_text)
-    frame.to_csv(folder / "results.csv", index=False)
+    frame = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    frame = frame.astype({"rules": "Int64"}).rename(columns=spreadsheet_text)
+    write_text(folder / "results.csv", frame.to_csv(index=False))
 
     groups = {
         "scores": [tables.scores(results, task) for task in results.curves],
@@ -27,20 +32,25 @@ def write_report(results: Results) -> Path:
         ],
         "fitness": [tables.fitness(results)],
     }
-    (folder / "tables").mkdir(exist_ok=True)
     for name, group in groups.items():
-        markdown = "\n".join(table.markdown() for table in group)
-        latex = "\n".join(table.latex() for table in group)
-        (folder / "tables" / f"{name}.md").write_text(markdown, encoding="utf-8")
-        (folder / "tables" / f"{name}.tex").write_text(latex, encoding="utf-8")
+        write_text(folder / "tables" / f"{name}.md", "\n".join(table.markdown() for table in group))
+        write_text(folder / "tables" / f"{name}.tex", latex(group, name))
 
-    (folder / "figures").mkdir(exist_ok=True)
     with plots.styled():
-        curves = plots.all_tasks(results, plots.return_by_steps, plots.return_by_seconds)
-        curves.savefig(folder / "curves.png", dpi=130)
+        _save(
+            plots.all_tasks(results, plots.score_by_steps, plots.score_by_seconds),
+            folder / "curves.png",
+        )
         for name, panel in plots.PANELS.items():
-            plots.all_tasks(results, panel).savefig(folder / "figures" / f"{name}.pdf")
+            _save(plots.all_tasks(results, panel), folder / "figures" / f"{name}.pdf")
+        for setting in results.swept:
+            name = re.sub(r"\W", "_", setting)
+            _save(plots.by_setting(results, setting), folder / "figures" / f"sweep-{name}.pdf")
         scores = [*groups["scores"], *groups["across-tasks"], *groups["probabilities"]]
-        text = page(results, scores, groups["fitness"][0])
-    (folder / "report.html").write_text(text, encoding="utf-8")
+        write_text(folder / "report.html", page(results, scores, groups["fitness"][0]))
     return folder / "report.html"
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:], dpi=130)

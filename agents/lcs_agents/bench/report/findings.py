@@ -4,16 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lcs_agents.bench.defaults import GENERAL
 from lcs_agents.bench.report import tables
 from lcs_agents.bench.results import Curves, Results
 from lcs_agents.bench.statistics import interquartile_mean
+from lcs_agents.evaluation import FALLBACK_STEP_LIMIT
 
 ENOUGH_SEEDS = 10
 
 
 def findings(results: Results) -> list[str]:
     found = _gaps(results) + _across_tasks(results)
-    found += [_on_task(task, by_agent) for task, by_agent in results.curves.items()]
+    for task, by_agent in results.curves.items():
+        found.append(" ".join(filter(None, [_on_task(task, by_agent), *_caveats(by_agent)])))
+    found += _settings(results)
     if (seeds := len(results.manifest["seeds"])) < ENOUGH_SEEDS:
         found.append(
             f"With {seeds} seed{'s' * (seeds > 1)}, small differences may be chance and intervals "
@@ -32,7 +36,40 @@ def _gaps(results: Results) -> list[str]:
         )
     if results.unfinished:
         gaps.append(f"The sweep is unfinished: {results.unfinished} of its runs are still to do.")
+    if planners := [label for label, agent in results.agents.items() if agent.get("was_planner")]:
+        gaps.append(f"What ran as {_and(planners)} is the method that is now called PlanningLCS.")
     return gaps
+
+
+def _caveats(by_agent: dict[str, Curves]) -> list[str]:
+    caveats = [tables.sampling(by_agent)]
+    for agent, curves in by_agent.items():
+        if (peak := curves.decline) is not None:
+            means = curves["mean_steps" if curves.seeks_food else "mean_return"].mean(axis=0)
+            caveats.append(
+                f"{agent} declines with more training: from a mean of {tables.number(means[peak])} "
+                f"{'steps to food' if curves.seeks_food else 'in return'} after "
+                f"{curves.timesteps[peak]:,.0f} steps to {tables.number(means[-1])} at the end."
+            )
+    if cut := [agent for agent, curves in by_agent.items() if curves["cut"][:, -1].any()]:
+        caveats.append(
+            f"The task has no time limit, and last episodes of {_and(cut)} were cut at "
+            f"{FALLBACK_STEP_LIMIT:,} steps; give it max_episode_steps."
+        )
+    return caveats
+
+
+def _settings(results: Results) -> list[str]:
+    tasks: dict[tuple[str, str], list[str]] = {}
+    for entry in results.manifest["resolved_settings"]:
+        if "source" in entry and results.agents[entry["agent"]]["name"] in GENERAL:
+            tasks.setdefault((entry["source"], entry["agent"]), []).append(entry["env"])
+    agents: dict[tuple[str, str], list[str]] = {}
+    for (source, agent), listed in tasks.items():
+        agents.setdefault((source, _and(listed)), []).append(agent)
+    return [
+        f"Settings of {_and(who)} on {where}: {source}." for (source, where), who in agents.items()
+    ]
 
 
 def _across_tasks(results: Results) -> list[str]:

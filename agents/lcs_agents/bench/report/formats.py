@@ -1,4 +1,4 @@
-"""One table as Markdown, LaTeX or for the terminal. Every cell stays plain text."""
+"""One table as Markdown or for the terminal. Every cell stays plain text."""
 
 import html
 import re
@@ -7,19 +7,6 @@ from dataclasses import dataclass
 import rich.box
 import rich.table
 from rich.text import Text
-
-LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {char: "{" + char + "}" for char in "[]*-`'"}  # or they would join `\\` or each other
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 
 
 def one_line(text: str) -> str:
@@ -52,23 +39,6 @@ class Table:
         header, *rows = ([escape(cell) for cell in row] for row in (self.header, *self.rows))
         lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         return f"### {escape(self.title)}\n\n{lines}\n\n{escape(self.note)}".strip() + "\n"
-
-    def latex(self) -> str:
-        def escape(text: str) -> str:
-            return one_line(text).translate(LATEX)
-
-        header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (self.header, *self.rows))
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        lines = [
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{escape(self.title)}. {escape(self.note)}}}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\hline", header, r"\hline", *rows, r"\hline"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
 
     def __rich__(self) -> rich.table.Table:
         table = rich.table.Table(

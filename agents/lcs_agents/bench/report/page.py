@@ -28,6 +28,7 @@ def page(results: Results, scores: list[Table], fitness: Table) -> str:
         findings=findings(results),
         lines=plots.line_styles(results),
         panel=lambda task, name: _source(plots.one_task(results, task, plots.PANELS[name])),
+        sweeps={name: _source(plots.by_setting(results, name)) for name in results.swept},
         scores=scores,
         fitness=fitness,
         policies=policies,

@@ -22,7 +22,7 @@ from lcs_agents.bench.store import Record
 # In the order of AGENTS, so that an agent has the same colour in every comparison.
 COLOURS = (
     *("#d55e00", "#e69f00", "#8c564b", "#a6b727", "#cc79a7", "#009e73"),
-    *("#0072b2", "#56b4e9", "#6a3d9a", "#222222", "#999999"),
+    *("#0072b2", "#56b4e9", "#6a3d9a", "#b8a1d9", "#222222", "#999999"),
 )
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label's dollar signs are text
@@ -56,31 +56,98 @@ def line_styles(results: Results) -> Lines:
     return {label: lines[label] for label in results.agents}
 
 
-def return_by_steps(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
-    _returns(ax, by_agent, lines, lambda curves: curves.timesteps)
+def score_by_steps(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    _scores(ax, by_agent, lines, lambda curves: curves.timesteps)
     ax.set_xlabel("environment steps")
 
 
-def return_by_seconds(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+def score_by_seconds(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
     learners = {agent: curves for agent, curves in by_agent.items() if curves.trains}
-    _returns(ax, learners or by_agent, lines, lambda curves: np.median(curves["seconds"], axis=0))
+    _scores(ax, learners or by_agent, lines, lambda curves: np.median(curves["seconds"], axis=0))
     ax.set_xlabel("seconds of training")
 
 
-def _returns(
-    ax: Axes, by_agent: dict[str, Curves], lines: Lines, cost: Callable[[Curves], Any]
+def late_training(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
+    """A logarithmic axis leaves the second half of training a tenth of the room."""
+    _scores(ax, by_agent, lines, lambda curves: curves.timesteps, "linear")
+    ax.set_xlabel("environment steps, evenly spaced")
+
+
+def _scores(
+    ax: Axes,
+    by_agent: dict[str, Curves],
+    lines: Lines,
+    cost: Callable[[Curves], Any],
+    scale: str = "log",
 ) -> None:
     for agent, curves in by_agent.items():
         # The untrained agent has no place on a logarithmic axis.
-        x, (middle, low, high) = cost(curves)[1:], (part[1:] for part in curves.mean_return)
+        x, (middle, low, high) = cost(curves)[1:], (part[1:] for part in curves.shown)
         ax.plot(x, middle, marker="o" if len(x) == 1 else "", linewidth=1.6, **lines[agent])
         ax.fill_between(x, low, high, color=lines[agent]["color"], alpha=0.13, linewidth=0)
-    if curves.knows_optimum:
-        ax.axhline(curves.goal.optimal_return or 0, color="#555", linestyle=":", linewidth=1)
-    ax.set_xscale("log")
+        if curves.decline is not None:
+            ax.plot(
+                x[-1],
+                middle[-1],
+                "X",
+                color=lines[agent]["color"],
+                markeredgecolor="white",
+                markersize=9,
+            )
+    ax.set_xscale(scale)
+    if scale == "linear":
+        ax.locator_params(axis="x", nbins=4)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.set_ylabel("mean return")
+    _score_axis(ax, by_agent)
+
+
+def _score_axis(ax: Axes, by_agent: dict[str, Curves]) -> None:
+    curves = next(iter(by_agent.values()))
+    best = curves.goal.optimal_steps if curves.seeks_food else curves.goal.optimal_return
+    if curves.knows_optimum and best is not None:
+        ax.axhline(best, color="#555", linestyle=":", linewidth=1)
+    ax.set_ylabel("steps to food" if curves.seeks_food else "mean return")
+    if not curves.seeks_food:
+        return
+    # Even near the best, and logarithmic far from it: the last 30% get about a third of the room.
+    best = min(best or np.inf, *(each["mean_steps"].min() for each in by_agent.values()))
+    worst = max(1.3 * best, *(each["mean_steps"][:, 1:].max() for each in by_agent.values()))
+    unit = 0.07 * best
+    ax.set_yscale(
+        "function",
+        functions=(lambda y: np.arcsinh((y - best) / unit), lambda z: best + unit * np.sinh(z)),
+    )
+    ticks = [float(f"{best * factor:.3g}") for factor in (1, 1.1, 1.3)]
+    ticks += [y for y in (3, 5, 10, 20, 50, 100, 200, 500, 1000) if 1.7 * best < y <= worst]
+    ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.set_ylim(best - 0.3 * unit, 1.15 * worst)
+
+
+def by_setting(results: Results, setting: str) -> Figure:
+    """The final score against a swept setting: a panel for each task, and a line for each agent."""
+    swept = {label: a for label, a in results.agents.items() if setting in a["swept"]}
+    values = list(dict.fromkeys(str(agent["swept"][setting]) for agent in swept.values()))
+    families: dict[str, list[str]] = {}
+    for label, agent in swept.items():
+        others = (f"{name}={value}" for name, value in agent["swept"].items() if name != setting)
+        families.setdefault(", ".join([agent["family"], *others]), []).append(label)
+    lines = line_styles(results)
+
+    def panel(ax: Axes, by_agent: dict[str, Curves], _: Lines) -> None:
+        for labels in families.values():
+            if done := [label for label in labels if label in by_agent]:
+                x = [values.index(str(swept[label]["swept"][setting])) for label in done]
+                middle, low, high = np.array([by_agent[label].shown for label in done])[..., -1].T
+                spread = np.nan_to_num(np.abs([middle - low, high - middle]))
+                ax.errorbar(x, middle, spread, marker="o", capsize=3, **lines[labels[0]])
+        ax.set_xticks(range(len(values)), map(one_line, values))
+        ax.set_xlabel(one_line(setting))
+        _score_axis(ax, by_agent)
+
+    return all_tasks(
+        results, panel, lines={name: lines[labels[0]] for name, labels in families.items()}
+    )
 
 
 def unbounded(ax: Axes, by_agent: dict[str, Curves], lines: Lines) -> None:
@@ -101,8 +168,9 @@ def _fitness(ax: Axes, by_agent: dict[str, Curves], lines: Lines, which: int) ->
 
 
 PANELS: dict[str, Panel] = {
-    "return-by-steps": return_by_steps,
-    "return-by-seconds": return_by_seconds,
+    "return-by-steps": score_by_steps,
+    "return-by-seconds": score_by_seconds,
+    "late-training": late_training,
     "unbounded-fitness": unbounded,
     "bounded-fitness": bounded,
 }
@@ -115,9 +183,9 @@ def one_task(results: Results, task: str, panel: Panel) -> Figure:
     return figure
 
 
-def all_tasks(results: Results, *panels: Panel) -> Figure:
+def all_tasks(results: Results, *panels: Panel, lines: Lines | None = None) -> Figure:
     """Three tasks to a row, with a row for each of the panels, above one legend."""
-    lines = line_styles(results)
+    lines = lines or line_styles(results)
     columns = min(3, len(results.curves))
     rows = math.ceil(len(results.curves) / columns) * len(panels)
     legend_columns = min(len(lines), 2 * columns + columns // 3)

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from lcs_agents.bench import statistics
+from lcs_agents.bench.defaults import GENERAL
+from lcs_agents.bench.goals import MARGIN, Goal
 from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.results import Curves, Floats, Results
 from lcs_agents.bench.statistics import Estimate, interquartile_mean
-from lcs_agents.bench.tasks import MARGIN, Goal
 
 UNKNOWN = "-"
 INTERVALS = "Interquartile means over the seeds, with 95% bootstrap intervals in brackets."
@@ -43,6 +45,13 @@ def bar(goal: Goal) -> str:
     return f"food from every start, within {MARGIN:.0%} of the optimal steps"
 
 
+def sampling(by_agent: dict[str, Curves]) -> str:
+    ways = {agent: curves["sampled"][:, -1] for agent, curves in by_agent.items()}
+    listed = [f"{a} ({w.sum():.0f} of {len(w)} seeds)" for a, w in ways.items() if w.any()]
+    start = "Judged at the end by its own random choice, which beat its best actions: "
+    return f"{start}{', '.join(listed)}." if listed else ""
+
+
 def scores(results: Results, task: str, brief: bool = False) -> Table:
     """One task's final scores and the cost of solving it. `brief` fits a terminal."""
     goal = Goal(**results.tasks[task]["goal"])
@@ -62,7 +71,7 @@ def scores(results: Results, task: str, brief: bool = False) -> Table:
         ]
         solving = solving if goal.has_bar else [UNKNOWN] * len(solving)
         row = [
-            agent,
+            agent + "*" * bool(curves["sampled"][:, -1].any()),
             number(final.value, 3) if brief else with_interval(final, 3),
             number(steps.value) if brief else with_interval(steps),
             UNKNOWN if np.isnan(success) else f"{success:.1%}",
@@ -76,6 +85,8 @@ def scores(results: Results, task: str, brief: bool = False) -> Table:
     note = f"{INTERVALS} Success is a mean; seconds of training and the costs to solve are medians."
     if goal.has_bar:
         note += f" Solved means {bar(goal)}; a run that never gets there counts as the slowest."
+    if sampled := sampling(results.curves[task]):
+        note += f" * {sampled}"
     return Table(f"{task} after {results.tasks[task]['steps']:,} steps", header, rows, note)
 
 
@@ -97,6 +108,11 @@ def overall(results: Results) -> Table:
         ]
         for agent, tasks in results.across_tasks().items()
     ]
+    rows += [
+        [agent, *["runs missing"] * 3]
+        for agent in results.agents
+        if agent not in results.across_tasks()
+    ]
     note = (
         "0 is a random policy and 1 an optimal one. Interquartile means over all runs, with 95% "
         "bootstrap intervals that resample the seeds within each task. The area is the mean height "
@@ -112,14 +128,12 @@ def overall(results: Results) -> Table:
 
 def wins(results: Results, measure: Callable[[list[Curves]], list[Floats]], name: str) -> Table:
     scores = {agent: measure(tasks) for agent, tasks in results.across_tasks().items()}
-    rows = [
-        [agent]
-        + [
-            "" if agent == rival else with_interval(statistics.probability_of_beating(ours, theirs))
-            for rival, theirs in scores.items()
-        ]
-        for agent, ours in scores.items()
-    ]
+    cells = {}
+    for first, second in combinations(scores, 2):
+        value, low, high = statistics.probability_of_beating(scores[first], scores[second])
+        cells[first, second] = with_interval(Estimate(value, low, high))
+        cells[second, first] = with_interval(Estimate(1 - value, 1 - high, 1 - low))
+    rows = [[agent, *(cells.get((agent, rival), "") for rival in scores)] for agent in scores]
     note = (
         "For one run of each on a task drawn at random, with 95% bootstrap intervals. "
         "A tie counts one half, so two agents that are both optimal stand at 0.50."
@@ -168,10 +182,27 @@ def setup(results: Results) -> Table:
         for curves in by_agent.values()
         for run in curves.runs.values()
     }
-    rows = [[label, f"{t['id']} {listed(t['options'])}"] for label, t in results.tasks.items()]
+    rows = [
+        [
+            label,
+            " ".join(
+                [
+                    t["id"],
+                    listed(t["options"]),
+                    *(f"in {w['name']}({listed(w['options'])})" for w in t["wrappers"]),
+                ]
+            ),
+        ]
+        for label, t in results.tasks.items()
+    ]
     rows += [
-        [label, f"{agent['name']}: {listed(agent['settings']) or 'default settings'}"]
+        [label, f"{agent['name']}: {listed(agent['settings']) or 'its usual settings'}"]
         for label, agent in results.agents.items()
+    ]
+    rows += [
+        [f"{entry['agent']} on {entry['env']}", f"{entry['source']}: {listed(entry['settings'])}"]
+        for entry in manifest["resolved_settings"]
+        if "source" in entry and results.agents[entry["agent"]]["name"] in GENERAL
     ]
     rows.append(["seeds", ", ".join(map(str, manifest["seeds"]))])
     rows.append(["software", ", ".join(f"{k} {v}" for k, v in manifest["versions"].items())])

@@ -16,6 +16,7 @@ from lcs_agents.engine.population import (
     RULE_FIELDS,
     VALUE,
     admit,
+    any_allowed,
     any_slot,
     copy_rule,
     first_child,
@@ -24,7 +25,15 @@ from lcs_agents.engine.population import (
     specificity,
 )
 from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import NO_VOTE, Method, State, best_choice, clear_votes, situation_of
+from lcs_agents.engine.state import (
+    NO_VOTE,
+    Method,
+    State,
+    best_choice,
+    best_vote,
+    clear_votes,
+    situation_of,
+)
 from lcs_agents.engine.streams import BEFORE, NOW, SCRATCH, list_action_set, survivors
 
 RULE = np.dtype([*RULE_FIELDS, ("payoff", "f8"), ("experience", "i8"), ("timestamp", "i8")])
@@ -47,10 +56,9 @@ def vote(state: State, matches: int) -> None:
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     vote(state, matches)
-    best = best_choice(state.votes)
-    if uniform(rng) < state.settings[0].exploration or state.votes[0, best] == NO_VOTE:
-        return below(rng, state.population.choices)
-    return best
+    if uniform(rng) < state.settings[0].exploration:
+        return any_allowed(state.population, rng)
+    return best_choice(state, rng)
 
 
 @kernel
@@ -279,7 +287,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
     learn_anticipations(state, stream, change)
     if not terminated:
         vote(state, match(population, now))
-        best = state.votes[0, best_choice(state.votes)]
+        best = best_vote(state.votes)
         reward += settings.gamma * best if best > NO_VOTE else 0.0
     list_acting_rules(state, stream)
     for slot in survivors(population, state.streams, stream):

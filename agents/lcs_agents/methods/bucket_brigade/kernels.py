@@ -7,7 +7,7 @@ import numpy as np
 from lcs_agents.engine.discovery import make_cover
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import find_equal, match
-from lcs_agents.engine.population import RULE_FIELDS, specificity
+from lcs_agents.engine.population import RULE_FIELDS, any_allowed, specificity
 from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.state import Method, State, clear_votes, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, survivors
@@ -83,7 +83,7 @@ def auction(state: State, matches: int, highest: float, rng: Rng) -> int:
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     if matches == 0:
-        return below(rng, state.population.choices)
+        return any_allowed(state.population, rng)
     winner = auction(state, matches, highest_bid(state, matches), rng)
     return int(state.population.rules[winner].action)
 
@@ -127,7 +127,7 @@ def act(state: State, stream: int) -> int:
         matches = cover_one_choice(state, situation, settings.initial_strength)
     if matches == 0:
         settle(state, stream, 0.0, record.reward)
-        return below(state.rng, population.choices)
+        return any_allowed(population, state.rng)
     highest = highest_bid(state, matches)
     winner = auction(state, matches, highest, state.rng)
     bid = bid_of(state, winner)

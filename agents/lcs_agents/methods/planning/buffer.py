@@ -37,6 +37,7 @@ TRANSITION = np.dtype(
         ("reward", "f8"),
         ("reward_variance", "f8"),
         ("certainty", "f8"),  # probability of that change
+        ("forbidden", "i8"),  # by the latest mask that was seen here
     ]
 )
 OUTCOME = np.dtype([("serial", "i8"), ("probability", "f8"), ("state_id", "i4"), ("ends", "i4")])
@@ -147,6 +148,7 @@ def free_state(buffer: ReplayBuffer, keep: int) -> int:
     for action in range(len(buffer.transitions)):
         put_bit(buffer.slices[2 * buffer.length + action], state_id, 0)
         buffer.transitions[action, state_id].visits = 0
+        buffer.transitions[action, state_id].forbidden = 0
     return state_id
 
 
@@ -176,10 +178,12 @@ def store_state(buffer: ReplayBuffer, situation: Words, origin: int) -> int:
 
 @kernel
 def source_state(buffer: ReplayBuffer, state_id: int, action: int) -> int:
-    """The state whose steps say what the action does here, or -1 if it is untried.
+    """The state whose steps say what the action does here, or -1 if there is none.
 
     Until it has seen otherwise, an animal assumes that an action does the same hungry as sated.
     """
+    if buffer.transitions[action, state_id].forbidden:
+        return -1
     if buffer.transitions[action, state_id].visits > 0:
         return state_id
     twin = int(buffer.states[state_id].twin)

@@ -1,5 +1,8 @@
 """Finding, in stored experience, what has not been tried."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from lcs_agents.engine.jit import kernel
 from lcs_agents.methods.planning.buffer import (
     LIKELY,
@@ -27,6 +30,8 @@ def schedule_retries(buffer: ReplayBuffer, time: int) -> None:
 
 @kernel
 def is_untried(buffer: ReplayBuffer, state_id: int, action: int) -> bool:
+    if buffer.transitions[action, state_id].forbidden:
+        return False
     source = source_state(buffer, state_id, action)
     return source < 0 or buffer.transitions[action, source].visits <= buffer.counters[0].retries
 
@@ -41,7 +46,7 @@ def may_end(buffer: ReplayBuffer, state_id: int, action: int) -> bool:
 
 
 @kernel
-def way_to_untried(buffer: ReplayBuffer, start: int) -> int:
+def way_to_untried(buffer: ReplayBuffer, start: int, order: NDArray[np.int64]) -> int:
     """The first action on the shortest safe way to a state with an untried action, or -1."""
     counters, states, queue = buffer.counters[0], buffer.states, buffer.queue
     counters.search += 1
@@ -52,12 +57,12 @@ def way_to_untried(buffer: ReplayBuffer, start: int) -> int:
     while head < tail:
         state_id = int(queue[head])
         head += 1
-        for action in range(len(buffer.transitions)):
+        for action in order:
             if is_untried(buffer, state_id, action):
                 counters.fruitless = counters.search + 1
                 return action if state_id == start else int(states[state_id].first_action)
             source = source_state(buffer, state_id, action)
-            if may_end(buffer, source, action):
+            if source < 0 or may_end(buffer, source, action):
                 continue
             for index in range(OUTCOMES):
                 outcome = buffer.outcomes[source, action, index]

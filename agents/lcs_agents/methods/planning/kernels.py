@@ -17,14 +17,22 @@ from lcs_agents.engine.population import (
     RULE_FIELDS,
     VALUE,
     admit,
+    any_allowed,
     any_slot,
     copy_rule,
     first_child,
     remove,
+    shuffle_choices,
     specificity,
 )
-from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import Method, State, best_choice, situation_of, vote_by_fitness
+from lcs_agents.engine.rng import Rng, uniform
+from lcs_agents.engine.state import (
+    Method,
+    State,
+    best_choice,
+    situation_of,
+    vote_by_fitness,
+)
 from lcs_agents.engine.streams import BEFORE, NOW
 from lcs_agents.methods.planning.buffer import (
     hash_words,
@@ -192,7 +200,7 @@ def replay_transition(state: State, state_id: int, action: int, is_new: bool) ->
 
 @kernel
 def replay_state(state: State, state_id: int, new_action: int) -> None:
-    for action in range(state.layout.actions):
+    for action in state.population.order:
         if source_state(state.extra, state_id, action) >= 0:
             replay_transition(state, state_id, action, action == new_action)
 
@@ -220,31 +228,37 @@ def replay(state: State) -> None:
 def sample(state: State, matches: int, rng: Rng) -> int:
     """The best action, with ties broken at random; now and then any."""
     vote_by_fitness(state, matches)
-    choice = below(rng, state.layout.actions)
-    if uniform(rng) >= state.settings[0].exploration:
-        best = state.votes[0, best_choice(state.votes)]
-        while state.votes[0, choice] < best:
-            choice = below(rng, state.layout.actions)
-    return choice
+    if uniform(rng) < state.settings[0].exploration:
+        return any_allowed(state.population, rng)
+    return best_choice(state, rng)
+
+
+@kernel
+def visit(state: State, stream: int, origin: int) -> int:
+    """Store the situation NOW, with the actions that are forbidden in it."""
+    state_id = store_state(state.extra, situation_of(state, stream, NOW), origin)
+    for action in range(state.layout.actions):
+        state.extra.transitions[action, state_id].forbidden = 1 - state.population.allowed[action]
+    return state_id
 
 
 @kernel
 def act(state: State, stream: int) -> int:
     """Try what is untried here, or else head for where something is, or else follow the rules."""
-    situation, actions = situation_of(state, stream, NOW), state.layout.actions
-    state_id = store_state(state.extra, situation, -1)
+    situation = situation_of(state, stream, NOW)
+    state_id = visit(state, stream, -1)
     choice = sample(state, match(state.population, situation), state.rng)
     schedule_retries(state.extra, state.population.totals[0].time)
-    first, untried = below(state.rng, actions), -1
-    for offset in range(actions):
-        action = (first + offset) % actions
+    shuffle_choices(state.population, state.rng)
+    untried = -1
+    for action in state.population.order:
         if is_untried(state.extra, state_id, action):
             if state.votes[1, action] <= DEFAULT_RULE_FITNESS:  # nor has anything like it
                 return action
             untried = choice if untried == choice else action
     if untried >= 0:
         return untried
-    way = way_to_untried(state.extra, state_id)
+    way = way_to_untried(state.extra, state_id, state.population.order)
     return way if way >= 0 else choice
 
 
@@ -256,7 +270,11 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         counters.lowest_payoff = counters.highest_payoff = reward
     state.population.totals[0].time += 1
     state_id = store_state(buffer, situation_of(state, stream, BEFORE), -1)
-    following = store_state(buffer, situation_of(state, stream, NOW), state_id)
+    if terminated:  # a last observation's mask says nothing
+        following = store_state(buffer, situation_of(state, stream, NOW), state_id)
+    else:
+        following = visit(state, stream, state_id)
+    buffer.transitions[action, state_id].forbidden = 0
     new_action = action if source_state(buffer, state_id, action) < 0 else -1
     record_transition(buffer, state_id, action, reward, following, terminated)
     if settings.anticipate:

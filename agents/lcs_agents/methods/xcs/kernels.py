@@ -9,18 +9,21 @@ from lcs_agents.engine.jit import Record, kernel
 from lcs_agents.engine.matching import find_equal, match
 from lcs_agents.engine.population import (
     admit,
+    any_allowed,
     copy_rule,
     first_child,
     is_as_general,
     remove,
+    shuffle_choices,
     specificity,
 )
-from lcs_agents.engine.rng import Rng, below, uniform
+from lcs_agents.engine.rng import Rng, uniform
 from lcs_agents.engine.state import (
     NO_VOTE,
     Method,
     State,
     best_choice,
+    best_vote,
     situation_of,
     vote_by_fitness,
 )
@@ -59,16 +62,20 @@ def add_copies(state: State, slot: int, copies: int) -> None:
 @kernel
 def cover(state: State, situation: Words) -> bool:
     """Add a rule for each action without a vote, and return whether there was any."""
-    population, settings, covered = state.population, state.settings[0], False
+    population, settings, missing = state.population, state.settings[0], 0
     for action in range(population.choices):
-        if state.votes[0, action] == NO_VOTE:
+        missing += (state.votes[0, action] == NO_VOTE) & (population.allowed[action] > 0)
+    if missing == 0:
+        return False
+    shuffle_choices(population, state.rng)
+    for action in population.order:
+        if state.votes[0, action] == NO_VOTE and population.allowed[action]:
             wildcards = settings.wildcard_probability
             child = make_cover(population, situation, action, wildcards, state.rng)
             rule = population.rules[child]
             rule.strength, rule.error, rule.fitness, rule.set_size = 0.0, 0.0, INITIAL_FITNESS, 1.0
             add_rule(state, child)
-            covered = True
-    return covered
+    return True
 
 
 @kernel
@@ -198,28 +205,24 @@ def look_ahead(state: State, stream: int) -> int:
 
 @kernel
 def discounted_best(state: State) -> float:
-    best = state.votes[0, best_choice(state.votes)]
+    best = best_vote(state.votes)
     return float(state.settings[0].gamma * best) if best > NO_VOTE else 0.0
 
 
 @kernel
-def any_choice(votes: NDArray[np.float64], rng: Rng) -> int:
+def any_choice(state: State, rng: Rng) -> int:
     """One of the choices that have a vote, or of all if none has."""
-    voted = 0
-    for choice in range(votes.shape[1]):
-        voted += votes[0, choice] > NO_VOTE
-    skip = below(rng, voted if voted else votes.shape[1])
-    for choice in range(votes.shape[1]):
-        skip -= voted == 0 or votes[0, choice] > NO_VOTE
-        if skip < 0:
-            break
-    return choice
+    best = best_vote(state.votes)
+    while True:
+        choice = any_allowed(state.population, rng)
+        if state.votes[0, choice] > NO_VOTE or best == NO_VOTE:
+            return choice
 
 
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     vote_by_fitness(state, matches)
-    return any_choice(state.votes, rng) if uniform(rng) < 0.5 else best_choice(state.votes)
+    return any_choice(state, rng) if uniform(rng) < 0.5 else best_choice(state, rng)
 
 
 @kernel
@@ -229,7 +232,7 @@ def act(state: State, stream: int) -> int:
         record.exploring = population.totals[0].episodes % 2
     population.totals[0].time += record.exploring
     matches = look_ahead(state, stream)
-    choice = any_choice(state.votes, state.rng) if record.exploring else best_choice(state.votes)
+    choice = any_choice(state, state.rng) if record.exploring else best_choice(state, state.rng)
     if record.steps > 0:
         payoff = record.reward + discounted_best(state)
         if reinforce(state, stream, payoff, state.settings[0].gradient):

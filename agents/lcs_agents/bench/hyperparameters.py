@@ -1,0 +1,45 @@
+"""Which settings a baseline gets on a task. Those tuned on our mazes would cripple it elsewhere."""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from lcs_agents.bench.defaults import GENERAL, TUNED, ZOO_NAMES
+from lcs_gym.task import Task
+
+# Every agent meets the same task, for the same budget.
+_NOT_SETTINGS = {"n_timesteps", "env_wrapper", "frame_stack", "vec_env_wrapper", "callback"}
+
+
+def usual_settings(name: str, env: gym.Env) -> tuple[dict[str, Any], str]:
+    """A baseline's settings on that env, and where they come from."""
+    if name not in GENERAL:
+        return {}, "its defaults"
+    if isinstance(env.unwrapped, Task) and name in TUNED:
+        return TUNED[name], "tuned on lcs-gym's tasks"
+    spec = env.unwrapped.spec
+    for task_id, settings in _published(ZOO_NAMES[name]).items() if name in ZOO_NAMES else ():
+        if spec and task_id.rpartition("-v")[0] == spec.name and "Mlp" in settings["policy"]:
+            kept = {k: v for k, v in settings.items() if k not in {*_NOT_SETTINGS, "policy"}}
+            return kept, f"rl_zoo3's for {task_id}"
+    return GENERAL[name], "the general set"
+
+
+def zoo_value(text: str, names: dict[str, Any]) -> Any:
+    """rl_zoo3 writes some settings as Python. Only the text of its own files is evaluated."""
+    files = map(_published, ZOO_NAMES.values())
+    if not any(text in settings.values() for file in files for settings in file.values()):
+        raise ValueError(f"{text!r} is text; give that setting as a table")
+    return eval(text, names)
+
+
+@cache
+def _published(algorithm: str) -> dict[str, dict[str, Any]]:
+    import yaml
+
+    spec: Any = importlib.util.find_spec("rl_zoo3")  # importing it would register its own envs
+    path = Path(spec.origin).with_name("hyperparams") / f"{algorithm}.yml"
+    return yaml.safe_load(path.read_text(encoding="utf-8"))
