@@ -18,7 +18,7 @@ MEMORY_MAZES = ("Woods100", "Woods101", "Woods101Half", "Woods102", "Maze7", "Ma
 
 
 def _curve(agent: Agent, task: Task, seed: int, steps: Sequence[int], stop: bool) -> list[Point]:
-    return train(agent, task, seed, steps, stop_when_solved=stop).curve
+    return train(agent, task, seed, steps, stop_when_solved=stop, deterministic=True).curve
 
 
 def curves(
@@ -48,23 +48,30 @@ def finals(runs: list[list[Point]], score: str) -> list[float]:
     return [getattr(run[-1].evaluation, score) for run in runs]
 
 
-def race() -> None:
-    """Medians of 20 seeds to 99% right or within 5% of optimal, and their shares of DQN's."""
-    columns = ("task", "agent", "steps", "share", "seconds", "share", "solved at 100,000")
-    header(*columns)
-    steps = checkpoints_up_to(100_000)
+RACE_TASKS = (*MAZES, "Multiplexer11", "Multiplexer20", "Multiplexer37")
+RACE_STEPS = checkpoints_up_to(100_000)
+
+
+def race_dqn() -> None:
+    """Tuned DQN to 99% right or within 5% of optimal: medians of 20 seeds."""
+    header("task", "steps", "seconds", "solved")
     # Epsilon falls over as many steps as it did when DQN was tuned, whatever the budget.
-    dqn = Agent("dqn", {"exploration_fraction": 0.1 * TUNING_CHECKPOINTS[-1] / steps[-1]})
-    for name in (*MAZES, "Multiplexer11", "Multiplexer20", "Multiplexer37"):
+    dqn = Agent("dqn", {"exploration_fraction": 0.1 * TUNING_CHECKPOINTS[-1] / RACE_STEPS[-1]})
+    for name in RACE_TASKS:
         task = Task(f"{name}-v0")
-        runs = curves(dqn, task, steps, stop=True)
-        their_steps, their_seconds = to_solve(task, runs)
-        row(name, "dqn", their_steps, 1, their_seconds, 1, f"{solved_at_end(task, runs)} by then")
-        for agent in ("planning",):
-            runs = curves(Agent(agent), task, steps)
-            ours, seconds = to_solve(task, runs)
-            shares = ours, ours / their_steps, seconds, seconds / their_seconds
-            row(name, agent, *shares, solved_at_end(task, runs))
+        runs = curves(dqn, task, RACE_STEPS, 10 if name == "Multiplexer37" else SEEDS, stop=True)
+        row(name, *to_solve(task, runs), solved_at_end(task, runs))
+
+
+def race() -> None:
+    """The same for PlanningLCS, in the compiled loop and through Gymnasium."""
+    header("task", "steps", "seconds", "seconds through Gymnasium", "still solved at 100,000")
+    for name in RACE_TASKS:
+        task, wrapped = Task(f"{name}-v0"), Task(f"{name}-v0", wrappers=["gymnasium:Wrapper"])
+        first = curves(Agent("planning"), task, RACE_STEPS, stop=True)
+        general = to_solve(task, curves(Agent("planning"), wrapped, RACE_STEPS, stop=True))[1]
+        last = curves(Agent("planning"), task, RACE_STEPS[-1:])
+        row(name, *to_solve(task, first), general, solved_at_end(task, last))
 
 
 def defaults() -> None:
@@ -136,5 +143,5 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    parts = (race, defaults, other_envs, long_multiplexers, memory)
+    parts = (race_dqn, race, defaults, other_envs, long_multiplexers, memory)
     run_parts(__doc__, {part.__name__: part for part in parts})

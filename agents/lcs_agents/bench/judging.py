@@ -25,6 +25,7 @@ class Judge:
             getattr(agent, n, False) for n in ("always_random", "acts_one_way")
         ):
             self.deterministic = True
+        self.task = task
         self.reported = task.evaluator()
         self.trial = copy.copy(self.reported)  # on the same envs
         self.trial.seed = TRIAL_SEED
@@ -33,9 +34,16 @@ class Judge:
 
     def __call__(self) -> tuple[Evaluation, bool]:
         """The score, and whether it is that of the random choice."""
-        deterministic = self.deterministic
-        if deterministic is None:
-            best, drawn = (self.trial(self.agent, way, self.env).returns for way in (True, False))
-            lead = drawn - best
-            deterministic = not lead.mean() > CLEAR_LEAD * lead.std() / np.sqrt(len(lead)) + 1e-9
-        return self.reported(self.agent, deterministic, self.env), not deterministic
+        agent, env, way = self.agent, self.env, self.deterministic
+        if way is not None:
+            return self.reported(agent, way, env), not way
+        exact = None
+        if self.reported.is_deterministic and self.reported.episodes is None:
+            exact = self.reported(agent, True, env)  # there is no luck in it to guard against
+            if self.task.goal.solved(exact.mean_return, exact.mean_steps, exact.success_rate):
+                return exact, False
+        best = exact.mean_return if exact else self.trial(agent, True, env).returns
+        lead = self.trial(agent, False, env).returns - best
+        if lead.mean() > CLEAR_LEAD * lead.std() / np.sqrt(len(lead)) + 1e-9:
+            return self.reported(agent, False, env), True
+        return exact or self.reported(agent, True, env), False

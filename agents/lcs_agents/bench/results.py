@@ -58,6 +58,10 @@ class Curves:
         peak = int(np.argmax(scores.mean(axis=0)))
         fall = scores[:, peak] - scores[:, -1]
         chance = 2 * fall.std(ddof=1) / np.sqrt(len(fall)) if len(fall) > 1 else 0
+        if not self.seeks_food:  # all seeds play the same episodes, whose luck they share
+            changes = np.mean(self._returns[:, peak] - self._returns[:, -1], axis=0)
+            luck = changes.std() / np.sqrt(len(changes))
+            chance = max(chance, 2 * (self.goal.scaled(luck) - self.goal.scaled(0.0)))
         return peak if self.trains and peak and fall.mean() > max(DECLINE, chance) else None
 
     @property
@@ -79,10 +83,15 @@ class Curves:
     @cached_property
     def fitness(self) -> tuple[Floats, Floats]:
         """The unbounded and the bounded fitness at each checkpoint."""
-        # A sample goes round the starts several times, where an exact score plays each once.
+        return fitness_curves(self._returns.swapaxes(0, 1), self.random_returns)
+
+    @cached_property
+    def _returns(self) -> Floats:
+        """`[seed, checkpoint, episode]`. An exact score's few episodes repeat, as a sample's do."""
         size = max(len(each) for run in self.runs.values() for each in run["returns"])
-        returns = [[np.resize(each, size) for each in run["returns"]] for run in self.runs.values()]
-        return fitness_curves(np.swapaxes(returns, 0, 1), self.random_returns)
+        return np.array(
+            [[np.resize(each, size) for each in run["returns"]] for run in self.runs.values()]
+        )
 
     @property
     def median_seed(self) -> int:

@@ -99,7 +99,7 @@ class Engine:
 
     def prepare_loop(self, world: World) -> None:
         """Have `kernels.run` ready."""
-        if not self.kernels.run.signatures:  # type: ignore[attr-defined]
+        if not self.kernels.run.overloads:  # type: ignore[attr-defined]
             self._compiled(self.kernels.run, world, np.zeros(1), 0)
 
     def blank_memories(self, count: int) -> Words:
@@ -126,7 +126,7 @@ class Engine:
         if masks.shape not in ((1, self.layout.actions), (rows, self.layout.actions)):
             raise ValueError(f"there are {len(masks)} action masks, for {rows} observations")
         arguments = np.require(bits, np.uint8, ["C", "W"]), masks, memories, votes, *chance
-        if not self.kernels.predict.signatures:  # type: ignore[attr-defined]
+        if not self.kernels.predict.overloads:  # type: ignore[attr-defined]
             self._compiled(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)
         return memories[:, -1] - 1, votes

@@ -9,7 +9,7 @@ from lcs_agents.bench.report.formats import Table, one_line
 
 PAGE_POINTS = 340
 PAGE_LINES = 40
-LABEL_LETTERS, HEADER_LETTERS = 22, 10  # on one line of a cell
+LABEL_LETTERS, HEADER_LETTERS = 22, 12  # on one line of a cell
 _FLOATS_BEFORE_A_NEW_PAGE = 12  # LaTeX can hold back only so many
 
 _SPECIAL = str.maketrans(
