@@ -12,7 +12,8 @@ import numpy as np
 import lcs_gym  # noqa: F401 - registers the tasks
 
 PEER = "FrozenLake-v1"
-TASKS = (PEER, "Wood1-v0", "Maze5-v0", "Multiplexer11-v0", "Multiplexer135-v0")
+TASKS: tuple[str, ...] = (PEER, "Wood1-v0", "Maze5-v0", "Multiplexer11-v0", "Multiplexer135-v0")
+TASKS += ("Parity-v0", "Majority-v0", "Carry-v0", "RealMultiplexer20-v0")
 
 
 def steps_per_second(task_id: str, steps: int) -> float:
@@ -37,9 +38,9 @@ def main() -> None:
     for _ in range(args.rounds):
         for task_id in TASKS:
             best[task_id] = max(best[task_id], steps_per_second(task_id, args.steps))
-    print(f"{'task':<20}{'steps/s':>10}{'ratio':>8}")
+    print(f"{'task':<22}{'steps/s':>10}{'ratio':>8}")
     for task_id, speed in best.items():
-        print(f"{task_id:<20}{speed:>10,.0f}{speed / best[PEER]:>8.2f}")
+        print(f"{task_id:<22}{speed:>10,.0f}{speed / best[PEER]:>8.2f}")
 
 
 if __name__ == "__main__":

@@ -74,22 +74,60 @@ def race() -> None:
         row(name, *to_solve(task, first), general, solved_at_end(task, last))
 
 
-def defaults() -> None:
-    """Mean steps to food, or mean return, after the whole budget."""
-    header("agent", "task", "steps", "seeds", "score", "median", "worst")
-    first = [(name, 20_000, SEEDS) for name in ("Tolman1-v0", "Wood1-v0", "Multiplexer6-v0")]
-    cases: dict[str, list[tuple[str, int, int]]] = {
-        "proportional": [*first, ("Hunger-v0", 50_000, SEEDS)],
-        "bucket-brigade": first,
-        "zcs": [("Wood1-v0", 50_000, SEEDS)],
-        "planning": [("Woods2-v0", 100_000, SEEDS), ("Multiplexer70-v0", 500_000, 10)],
+FOUNDERS = ("proportional", "bucket-brigade")
+BUDGETS = {"Wood1": 2000, "Maze5": 10_000, "Woods14": 50_000}
+BUDGETS |= {"Multiplexer11": 10_000, "Multiplexer20": 50_000, "Multiplexer37": 500_000}
+
+
+def founders() -> None:
+    """Median steps to solve, of 20 seeds, and the seeds that are solved long after that."""
+    header("agent", "task", "steps", "checked at", "solved then")
+    tasks = {name: (Task(f"{name}-v0"), steps) for name, steps in BUDGETS.items()}
+    others: dict[str, Any] = {
+        "Tolman1": {},
+        "Hunger": {},
+        "Maze6": {},
+        "Parity": {"bits": 20, "relevant": 5},
     }
-    for agent, tasks in cases.items():
-        for name, steps, seeds in tasks:
-            task = Task(name)
-            score, worst = ("mean_steps", max) if task.goal.optimal_steps else ("mean_return", min)
-            scores = finals(curves(Agent(agent), task, [steps], seeds), score)
-            row(agent, name, steps, seeds, score, np.median(scores), worst(scores))
+    others |= {"Majority": {"bits": 20, "relevant": 7}, "Carry": {"bits": 12}}
+    tasks |= {name: (Task(f"{name}-v0", options), 50_000) for name, options in others.items()}
+    for agent in map(Agent, FOUNDERS):
+        for name, (task, steps) in tasks.items():
+            late, seeds = (2 * steps, 5) if steps > 100_000 else (4 * steps, SEEDS)
+            checkpoints = [each for each in checkpoints_up_to(late) if each >= steps / 100]
+            first = to_solve(task, curves(agent, task, checkpoints, seeds, stop=True))[0]
+            row(
+                agent.name,
+                name,
+                first,
+                late,
+                solved_at_end(task, curves(agent, task, [late], seeds)),
+            )
+
+
+def additions() -> None:
+    """Of 10 seeds, those solved at twice each task's target, without one addition at a time."""
+    tasks = {name: 2 * steps for name, steps in BUDGETS.items() if steps < 100_000}
+    header("agent", "with", *tasks)
+    shared: list[dict[str, Any]] = [
+        {},
+        {"exceptions": False},
+        {"ga_period": 0},
+        {"overbid_fine": 0},
+    ]
+    shared += [{"exception_bonus": 0}, {"exception_fine": 0}, {"exploration": 0}]
+    own: dict[str, list[dict[str, Any]]] = {
+        "proportional": [{"falloff": 1}, {"fixed_shares": False}, {"drop_loops": False}],
+        "bucket-brigade": [{"winner_tax": 0}],
+    }
+    for name in FOUNDERS:
+        for settings in (*shared, *own[name], {"niches": False}):
+            cells = []
+            for task_id, steps in tasks.items():
+                task = Task(f"{task_id}-v0")
+                cells.append(solved_at_end(task, curves(Agent(name, settings), task, [steps], 10)))
+            label = ", ".join(f"`{key}={value}`" for key, value in settings.items())
+            row(name, label or "the defaults", *(cell.split()[0] for cell in cells))
 
 
 def other_envs() -> None:
@@ -143,5 +181,5 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    parts = (race_dqn, race, defaults, other_envs, long_multiplexers, memory)
+    parts = (race_dqn, race, founders, additions, other_envs, long_multiplexers, memory)
     run_parts(__doc__, {part.__name__: part for part in parts})

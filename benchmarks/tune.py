@@ -82,23 +82,16 @@ PLANNING_SPACE: dict[str, list[Any]] = {
     "drafts": [1, 3, 6],
     "ga_threshold": [10, 25, 100],
 }
+NICHE_SPACE: dict[str, list[Any]] = {
+    "exploration": [0.1, 0.2, 0.3, 0.5],
+    "overbid_fine": [0.2, 0.5, 1.0],
+    "exception_fine": [0.05, 0.2, 0.7],
+    "exception_bonus": [0.4, 0.7, 1.0],
+    "ga_period": [2, 4, 12],
+}
 SPACES: dict[str, dict[str, list[Any]]] = {
-    "proportional": {
-        "action_depth": [3, 5, 8, 16, None],
-        "exploration": [0.05, 0.1, 0.2, 0.4],
-        "tax": [0.02, 0.05, 0.1, 0.2, 0.4],
-        "initial_strength": [0.0, 0.5, 2.0],
-        "wildcard_probability": [0.0, 0.1, 0.3],
-    },
-    "bucket-brigade": {
-        "bid_coefficient": [0.01, 0.02, 0.05],
-        "bid_noise": [0.001, 0.003, 0.03],
-        "tax": [0.0, 0.0001, 0.001],
-        "winner_tax": [0.003, 0.006, 0.015],
-        "overbid_fine": [0.5, 1.0],
-        "exploration": [0.1, 0.2, 0.4],
-        "ga_period": [50, 200, 500],
-    },
+    "proportional": NICHE_SPACE | {"falloff": [0.5, 0.7, 0.85], "tax": [0.005, 0.01, 0.05]},
+    "bucket-brigade": NICHE_SPACE | {"winner_tax": [0.004, 0.007, 0.015]},
     "zcs": {
         "learning_rate": [0.2, 0.4, 0.8],
         "gamma": [0.1, 0.3, 0.5, 0.71],
@@ -158,7 +151,7 @@ def heights(
     """One run's scaled learning curve."""
     task = Task(env)
     # By import path, so that the winners of an earlier search do not fill in any setting.
-    curve = train(Agent(AGENTS[name], settings), task, seed, checkpoints).curve
+    curve = train(Agent(AGENTS[name], settings), task, seed, checkpoints, deterministic=True).curve
     return task.goal.scaled(np.array([point.evaluation.mean_return for point in curve]))
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from lcs_agents import RuleAgent, evaluate
 from lcs_agents.base import settings
 from lcs_agents.engine.jit import kernel
+from lcs_agents.engine.journal import UPDATE
 from lcs_agents.engine.matching import match
 from lcs_agents.engine.population import RULE_FIELDS, any_allowed
 from lcs_agents.engine.rng import Rng, uniform
-from lcs_agents.engine.state import Method, State, best_choice, best_vote, situation_of
+from lcs_agents.engine.state import Method, State, best_choice, best_vote, clear_votes, situation_of
 from lcs_agents.engine.streams import NOW, list_action_set, survivors
-from lcs_agents.engine.strength import cover_every_choice, set_strength, vote_by_strength
+from lcs_agents.engine.strength import cover_every_choice, pay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +32,16 @@ class PayoffSettings(settings.RuleSettings):
 
 
 @kernel
+def vote(state: State, matches: int) -> None:
+    clear_votes(state.votes)
+    for slot in state.population.matches[:matches]:
+        rule = state.population.rules[slot]
+        state.votes[0, rule.action] = max(state.votes[0, rule.action], rule.strength)
+
+
+@kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
-    vote_by_strength(state, matches)
+    vote(state, matches)
     if uniform(rng) < state.settings[0].exploration:
         return any_allowed(state.population, rng)
     return best_choice(state, rng)
@@ -53,16 +62,16 @@ def act(state: State, stream: int) -> int:
 def learn(state: State, stream: int, reward: float, terminated: bool, truncated: bool) -> None:
     population, payoff = state.population, reward
     if not terminated:
-        vote_by_strength(state, match(population, situation_of(state, stream, NOW)))
+        vote(state, match(population, situation_of(state, stream, NOW)))
         payoff += state.settings[0].gamma * max(best_vote(state.votes), 0.0)
     for slot in survivors(population, state.streams, stream):
         old = population.rules[slot].strength
-        set_strength(population, slot, old + state.settings[0].learning_rate * (payoff - old))
+        pay(population, slot, state.settings[0].learning_rate * (payoff - old), UPDATE)
 
 
 class PayoffLCS(RuleAgent):
     Settings = PayoffSettings
-    METHOD = Method("PayoffLCS", np.dtype(RULE_FIELDS), 2, vote_by_strength, sample, act, learn)
+    METHOD = Method("PayoffLCS", np.dtype(RULE_FIELDS), 2, vote, sample, act, learn)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,15 @@ def _entries() -> Iterator[tuple[str, Entry]]:
         )
         name = f"Multiplexer{address_bits + 2**address_bits}"
         yield name, Entry(entry_point, None, "Wilson 1987; Goldberg 1989", kwargs)
+    for address_bits in range(2, 5):
+        entry_point = "lcs_gym.questions.multiplexer:RealMultiplexerEnv"
+        name = f"RealMultiplexer{address_bits + 2**address_bits}"
+        yield name, Entry(entry_point, None, "Wilson 2000", {"address_bits": address_bits})
+    for name, bits in (("Parity", 6), ("Majority", 7), ("Carry", 6)):
+        yield (
+            name,
+            Entry(f"lcs_gym.questions.functions:{name}Env", None, "traditional", {"bits": bits}),
+        )
     yield "Hunger", Entry("lcs_gym.mazes.hunger:HungerEnv", HUNGER_STEP_LIMIT, "lcs-gym", {})
     yield (
         "Forage",

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 
 
 class Feature(TypedDict):
-    """A group of observation bits, and what each of its codes means."""
+    """A group of observation bits, and what each of its codes means. One without codes is real."""
 
     name: str
     bits: list[int]

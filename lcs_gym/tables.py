@@ -5,7 +5,7 @@ the tables that it inherits. Every random number is a
 `u = env.unwrapped.np_random.random()`, in the order below. Energies and rewards are float64.
 With `observe_body`, the perception is followed by `energy > threshold` and `energy / capacity`.
 
-Grids. The state is `env.cell` (row * width + column) and `env.energy`.
+Grids. The state is `env.cell` (row * width + column), `env.eaten` and `env.energy`.
 
     reset    cell = starts[int(u * len(starts))]           drawn even if there is one start
              energy = start_energies[int(u * len(start_energies))]   drawn only if several
@@ -16,17 +16,21 @@ Grids. The state is `env.cell` (row * width + column) and `env.energy`.
              change = (bump if target == cell else move) + meal[target]
              reward = (meal[target] if food_reward else change) / food
              cell, energy = target, min(max(energy + change, 0), capacity)
-             terminated = ends[cell] or energy <= 0;  success = ends[cell]
+             eaten += ends[cell];  success = eaten == meals, or energy > 0 if meals is 0
+             terminated = 0 < meals == eaten or energy <= 0
+             after any meal but the last: cell = starts[int(u * len(starts))]
              observe, also on the last step
     observe  perception[cell]; if noise > 0, one draw for each bit in order: u < noise flips it
 
-Multiplexers. The state is `env.question` (a uint8 array of bits), `env.asked` (the number of
-questions answered so far) and `env.energy`.
+Questions. The state is `env.question` (a uint8 array of bits), `env.asked` (the number of
+questions answered so far) and `env.energy`. The env draws questions ahead of time;
+`give_back_draws()` undoes that.
 
     reset    asked, energy = 0, start;  ask
     step     address = the bits at address_positions, the most significant first
-             reward = 1 if action == question[data_positions[address]] else 0
-             energy = min(max(energy + (right if reward else wrong), 0), capacity);  asked += 1
+             answer = question[data_positions[address]], or that of the other `function`
+             reward = action == answer, or if layered 0.1 * (2 * address + answer) + 0.3 * that
+             energy = min(max(energy + (right or wrong), 0), capacity);  asked += 1
              terminated = asked >= questions or energy <= 0
              success = energy >= start
              ask, unless terminated: the last observation repeats the last question
@@ -37,6 +41,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+MULTIPLEXER, PARITY, MAJORITY, CARRY = range(4)
+LAYER, LAYERED_PREMIUM = 0.1, 0.3
 
 
 class BodyTable(NamedTuple):
@@ -64,12 +71,16 @@ class GridTables(NamedTuple):
     food_reward: bool
     observe_body: bool
     body: BodyTable
+    meals: int  # 0 for no end
 
 
-class MultiplexerTables(NamedTuple):
+class QuestionTables(NamedTuple):
+    function: int
     n_bits: int
-    address_positions: NDArray[np.int32]
-    data_positions: NDArray[np.int32]  # (addresses,)
     questions: int
     observe_body: bool
     body: BodyTable
+    relevant: int = 0
+    layered: bool = False
+    address_positions: NDArray[np.int32] = np.zeros(0, np.int32)
+    data_positions: NDArray[np.int32] = np.zeros(0, np.int32)  # (addresses,)

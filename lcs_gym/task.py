@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lcs_gym import checks
 from lcs_gym.body import Body, BodyLike, make_body
 from lcs_gym.spaces import BitBox, Feature
-from lcs_gym.tables import GridTables, MultiplexerTables
+from lcs_gym.tables import GridTables, QuestionTables
 
 Observation = NDArray[np.float32]
 Info = dict[str, Any]
@@ -70,7 +70,7 @@ class Task(gym.Env[Observation, Any]):
         """Whether the reset options of `evaluation_starts` and the actions settle an episode."""
         return self.is_stock
 
-    def tables(self) -> GridTables | MultiplexerTables | None:
+    def tables(self) -> GridTables | QuestionTables | None:
         """The dynamics as arrays (see `lcs_gym.tables`), or None if they cannot express them."""
         return None
 

@@ -7,17 +7,19 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CODE_AND_OUTPUT = r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?"
 BLOCKS = [
-    pytest.param(code, id=f"{page.stem}-{number}")
+    pytest.param(*block, id=f"{page.stem}-{number}")
     for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+    for number, block in enumerate(re.findall(CODE_AND_OUTPUT, page.read_text("utf-8"), re.S))
 ]
 
 
-@pytest.mark.parametrize("code", BLOCKS)
-def test_a_code_block_runs(code, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("code", "output"), BLOCKS)
+def test_a_code_block_runs_and_prints_what_is_shown(code, output, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(code, {"__name__": "__main__"})
+    assert not output or capsys.readouterr().out.split() == output.split()
 
 
 def anchors(page):

@@ -3,6 +3,7 @@
 from lcs_agents.base.agent import Agent, load
 from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.bench.unbounded import unbounded_fitness
+from lcs_agents.bench.xcs_curves import xcs_curves
 from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.acs2 import ACS2
 from lcs_agents.methods.bucket_brigade import BucketBrigadeLCS
@@ -24,4 +25,5 @@ __all__ = [
     "load",
     "proportional_shares",
     "unbounded_fitness",
+    "xcs_curves",
 ]

@@ -58,7 +58,7 @@ class HungerEnv(MazeEnv):
     def _best_return(self, step_limit: int, see_vital: bool) -> float | None:
         """Search all walks within the step limit, so that the policies may even have memory."""
         body, grid = self.body, self.grid
-        if not self.deterministic or step_limit > _DEEPEST_SEARCH:
+        if not self.deterministic or self.meals != 1 or step_limit > _DEEPEST_SEARCH:
             return None
         known: dict[tuple[int, tuple[float, ...], int], float] = {}
 

@@ -41,6 +41,9 @@ class MazeEnv(Task):
         slip: the chance that a move goes in one of the two neighbouring directions instead.
         noise: the chance that each perception bit is flipped.
         reward: "energy" as above, or "food" for the literature's 1 on a meal and 0 otherwise.
+        meals: the most meals in a life, or None for no end. After each but the last, the animal is
+            set down on a start, and its energy carries on. It is a success to eat them all or,
+            with None, to be alive. A meal pays its full reward even when the body is full.
         body: a `Body`, or a dict of the fields to change.
         observe_body: False leaves only the perception in the observation.
     """
@@ -56,6 +59,7 @@ class MazeEnv(Task):
         slip: float = 0.0,
         noise: float = 0.0,
         reward: str = "energy",
+        meals: int | None = 1,
         body: BodyLike = None,
         observe_body: bool = True,
         render_mode: str | None = None,
@@ -65,6 +69,8 @@ class MazeEnv(Task):
         self.slip = checks.number("slip", slip, 0, 1)
         self.noise = checks.number("noise", noise, 0, 1)
         self.food_reward = checks.one_of("reward", reward, ("energy", "food")) == "food"
+        self.meals = None if meals is None else checks.whole_number("meals", meals, 1)
+        self.eaten = 0
         moves = int(checks.one_of("moves", moves, (8, 4)))
         self.grid = grid = Grid(read_layout(layout), checks.flag("torus", torus), moves)
         actions = [f"go {direction}" for direction in grid.directions]
@@ -85,7 +91,7 @@ class MazeEnv(Task):
         options = options or {}
         self._check_options(options)
         self.cell = self._cell_at(options["start"]) if "start" in options else self._draw_start()
-        energies = self.start_energies
+        energies, self.eaten = self.start_energies, 0
         if "energy" in options:
             self.energy = replace(self.body, start=options["energy"]).start  # Body checks it
         elif len(energies) > 1:
@@ -96,10 +102,14 @@ class MazeEnv(Task):
 
     def step(self, action: Any) -> Step:
         reward = self._move(self._check_action(action))
-        arrived = self.grid.is_food.item(self.cell)
+        is_done = False
+        if self.grid.is_food.item(self.cell):
+            self.eaten += 1
+            is_done = self.meals is not None and self.eaten >= self.meals
+            self.cell = self.cell if is_done else self._draw_start()
         observation, info = self._observe(self._perceive())
-        info["is_success"] = arrived
-        return observation, reward, arrived or self.energy <= 0.0, False, info
+        info["is_success"] = is_done if self.meals else self.energy > 0.0
+        return observation, reward, is_done or self.energy <= 0.0, False, info
 
     @property
     def position(self) -> tuple[int, int]:
@@ -150,7 +160,8 @@ class MazeEnv(Task):
 
     @property
     def deterministic(self) -> bool:
-        return self.is_stock and not (self.slip or self.noise)
+        is_set_down = self.meals != 1 and len(self.grid.starts) > 1
+        return self.is_stock and not (self.slip or self.noise or is_set_down)
 
     def best_return(self, step_limit: int | None) -> float | None:
         """The return on a path of `optimal_steps`. None where such paths may not be the best: the
@@ -159,12 +170,14 @@ class MazeEnv(Task):
         if steps is None or not self.is_stock or (self.meal[self.grid.is_food] != body.food).any():
             return None
         longest, limit = self.facts.longest_optimal_path, step_limit or math.inf
-        if longest > limit or self._starves_within(longest):
+        if self.meals is None or self.meals * longest > limit or self._starves_within(longest):
+            return None
+        if self.meals > 1 and body.food + longest * body.move < 0:
             return None
         cheapest, dearest = max(body.move, body.bump), min(body.move, body.bump)
         unfed = max(cheapest * limit, -body.start) if cheapest and dearest else 0.0
         worth_it = self.food_reward or body.food + longest * body.move >= unfed
-        return self.return_for(steps) if worth_it else None
+        return self.meals * self.return_for(steps) if worth_it else None
 
     def return_for(self, steps: float) -> float:
         """Of reaching food in that many steps, without a bump."""
@@ -173,7 +186,8 @@ class MazeEnv(Task):
         )
 
     def random_return(self, step_limit: int | None = None) -> float | None:
-        return self.facts.random_return(self._tables(), step_limit) if self.is_stock else None
+        known = self.is_stock and self.meals == 1
+        return self.facts.random_return(self._tables(), step_limit) if known else None
 
     def _tables(self) -> GridTables:
         grid = self.grid
@@ -189,6 +203,7 @@ class MazeEnv(Task):
             food_reward=self.food_reward,
             observe_body=self.observe_body,
             body=BodyTable(*astuple(self.body)),
+            meals=self.meals or 0,
         )
 
     def _move(self, action: int) -> float:

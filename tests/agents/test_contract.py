@@ -5,6 +5,7 @@ import copy
 import pickle
 import signal
 import threading
+from collections import Counter
 from functools import partial
 
 import gymnasium as gym
@@ -103,6 +104,24 @@ def test_callbacks_bars_and_pauses_do_not_change_what_is_learned(make, original)
     assert agent.num_timesteps == 1500
 
 
+def test_a_trace_learns_the_same_and_its_payments_add_up(trained):
+    twin, before = copy.deepcopy(trained), trained.rules
+    trace = trained.trace(60)
+    assert trained.rules == twin.learn(60, reset_num_timesteps=False).rules
+    assert trained.num_timesteps == trace[-1].number == 1560
+    change = Counter()
+    for sign, rules in ((-1, before), (1, trained.rules)):
+        for rule in rules:
+            change[rule.text] += sign * rule.strength
+    for step in trace:
+        assert all(matches(rule.condition, step.situation) for rule in step.matching)
+        assert step.winner is None or step.winner.action == step.action
+        for payment in step.payments:
+            change[payment.rule.text] -= payment.amount
+    assert max(map(abs, change.values())) < 1e-7
+    assert any(step.payments for step in trace) and "step 1501: go " in str(trace)
+
+
 def test_agents_share_no_random_state(make, original):
     agent, other = make("Wood1-v0", seed=1), make("Wood1-v0", seed=2)
     global_state = np.random.get_state()[1].copy()
@@ -174,6 +193,8 @@ def test_explain_lists_the_matching_rules_and_adds_up_their_votes(original):
             votes = [original.vote_of(rule) for rule in own]
             if original.VOTING == "mean":
                 expected = np.average(votes, weights=[rule.fitness for rule in own])
+            elif first.figures.get("exception"):
+                expected = votes[0]
             else:
                 expected = {"max": max, "sum": sum}[original.VOTING](votes)
             assert first.action == action

@@ -13,12 +13,12 @@ MINE = """
 import rates
 from lcs_agents import ProportionalLCS
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.strength import set_strength
+from lcs_agents.engine.strength import pay
 from lcs_agents.methods import proportional
 
 @kernel
 def mine(state, stream, reward, terminated, truncated):
-    set_strength(state.population, 0, {factor} * rates.PAY)
+    pay(state.population, 0, {factor} * rates.PAY, 0)
 
 class Mine(ProportionalLCS):
     METHOD = proportional.METHOD._replace(learn=mine)

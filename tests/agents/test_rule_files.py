@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from lcs_agents.encoding import encoding_for
 from lcs_agents.encoding.actions import actions_for
-from lcs_agents.encoding.features import Symbols
+from lcs_agents.encoding.features import Symbols, in_words
 from lcs_agents.engine.streams import Layout
 from lcs_agents.rules.files import parse_rules
 from lcs_agents.rules.rule import Rule, RuleSet
@@ -45,6 +45,17 @@ def test_rules_read_as_words():
     assert rule.fitness == 0.25
     assert all(words in form for form in (str(rules), repr(rules), rules._repr_html_()))
     assert rules.to_dataframe().meaning[0] == words
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("10100010001011101", "food W, empty E S, obstacle elsewhere and sated"),
+        ("1010####11#######", "food S, obstacle N NE"),
+    ],
+)
+def test_a_view_is_grouped_by_what_is_seen(condition, words):
+    assert " and ".join(in_words(condition, encoding_for(gym.make("Wood1-v0")).features)) == words
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)

@@ -115,3 +115,14 @@ def test_a_posted_message_is_on_the_board_for_the_next_step_only():
     env = Corridor(["0"] * 4, [0, 0, 0])
     agent = goldberg(env, rules=rules, memory=True, message_bits=1, tax=0).learn(3)
     assert strengths(agent) == pytest.approx([(10 - 1 + 2) * 0.9, 20 - 2 + 1.1])
+
+
+def test_the_life_tax_falls_on_every_rule_on_every_step():
+    agent = goldberg(Corridor(["0", "0"], [0]), rules=["0:0", "1:0"], life_tax=0.05).learn(9)
+    assert strengths(agent) == pytest.approx([10 * (0.89 * 0.95) ** 9, 10 * 0.95**9])
+
+
+def test_by_default_bids_settle_at_the_discounted_reward():
+    agent = BucketBrigadeLCS(Corridor(["00", "01", "10", "11"], [0, 0, 1]), seed=0).learn(3000)
+    bids = agent.action_values([[0, 0], [0, 1], [1, 0]])[:, 0]
+    assert bids == pytest.approx((0.02 / 0.027) ** np.array([3, 2, 1]), rel=0.1)

@@ -41,6 +41,7 @@ SIZES = {
     "drafts",
     "history",
     "message_bits",
+    "action_depth",
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
@@ -164,6 +165,8 @@ def test_after_training_with_a_vital_bit(method, chosen):
 
 def extremes(setting):
     """The ends of a setting's range, or a large value where it has no upper end."""
+    if setting.name in ("shares", "selection"):
+        return st.sampled_from([(0, 1), (1e9,)] if setting.default is None else ["roulette"])
     limits = getattr(setting.metadata["check"], "keywords", None)
     if limits is None:
         return st.booleans()

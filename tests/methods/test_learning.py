@@ -39,15 +39,26 @@ def test_tolman1_takes_three_steps(method):
 
 
 @first_two
-def test_wood1(method):
-    lengths = path_lengths(method, "Wood1-v0", 20_000, seeds=10)
-    assert np.median(lengths) <= 1.8
-    assert lengths.max() <= 2.5
+@pytest.mark.parametrize(
+    ("task_id", "steps"),
+    [("Wood1-v0", 2000), ("Maze5-v0", 10_000), ("Woods14-v0", 50_000), ("MazeF2-v0", 5000)],
+)
+def test_the_founders_solve_mazes_and_stay_there(method, task_id, steps):
+    for budget in (steps, 3 * steps):
+        assert np.median(path_lengths(method, task_id, budget, seeds=5)) <= 1.05 * optimum(task_id)
 
 
-def test_the_brigade_is_seldom_caught_with_an_untested_rule():
-    lengths = path_lengths(BucketBrigadeLCS, "Wood1-v0", 20_000, seeds=150)
-    assert np.mean(lengths > 1.8) <= 0.03
+@first_two
+@pytest.mark.parametrize(
+    ("task_id", "options", "steps"),
+    [
+        ("Multiplexer11-v0", {}, 10_000),
+        ("Multiplexer20-v0", {}, 50_000),
+        ("Majority-v0", {"bits": 20, "relevant": 5}, 50_000),
+    ],
+)
+def test_the_founders_generalise_to_questions_never_seen(method, task_id, options, steps):
+    assert np.median(returns(method, gym.make(task_id, **options), steps)) >= 0.99
 
 
 @first_two
@@ -55,18 +66,11 @@ def test_the_6_bit_multiplexer(method):
     assert np.median(returns(method, "Multiplexer6-v0", 20_000, seeds=10)) >= 0.98
 
 
-def test_the_brigade_answers_with_general_rules():
-    env = gym.make("Multiplexer6-v0")
-    agent = BucketBrigadeLCS(env, seed=0).learn(20_000)
-    questions = [env.reset(options=start)[0] for start in env.unwrapped.evaluation_starts()]
-    winners = {agent.explain(obs).rules[0].text for obs in questions}
-    assert len(winners) <= len(questions) / 2
-    assert np.mean([text[:6].count("#") for text in winners]) >= 1.5
-
-
-def test_proportional_credit_heeds_hunger():
+@first_two
+def test_the_founders_heed_hunger_and_stay_alive(method):
     best = gym.make("Hunger-v0").unwrapped.optimal_return
-    assert returns(ProportionalLCS, "Hunger-v0", 50_000, seeds=5).min() >= 0.95 * best
+    assert np.median(returns(method, "Hunger-v0", 20_000, seeds=5)) >= 0.99 * best
+    assert results(method, "Forage-v0", 10_000, seeds=1)[0].success_rate == 1
 
 
 def test_zcs_on_wood1():

@@ -86,3 +86,29 @@ def test_the_literal_preset_keeps_given_rules_or_else_grows_a_table():
 def test_one_tolman_episode_pays_its_rules_1_2_3(tolman_rules):
     agent = ProportionalLCS(gym.make("Tolman1-v0"), preset="literal", rules=tolman_rules).learn(3)
     assert strengths(agent) == pytest.approx([0.98 / 6, 0.98 * 2 / 6, 0.98 * 3 / 6])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"shares": [8, 4, 2, 1]}, [0, 2, 4, 8, 16]),
+        ({"shares": [0, 1]}, [0, 0, 0, 30, 0]),
+        ({"shares": [1] * 10}, [6] * 5),
+        ({"shares": [1] * 10, "fixed_shares": True}, [3] * 5),
+        ({"action_depth": 2, "falloff": 0.5}, [0, 0, 0, 6, 24]),
+    ],
+)
+def test_other_ways_to_share(settings, expected):
+    assert paid([0, 0, 0, 0, 30], reward_max=None, **settings) == pytest.approx(expected)
+
+
+def test_a_loop_earns_nothing():
+    env, rules = Corridor(["00", "01", "10", "01", "11"], [0, 0, 0, 3]), ["00:0", "01:0", "10:0"]
+    agent = ProportionalLCS(env, preset="literal", rules=rules, drop_loops=True).learn(4)
+    assert strengths(agent) == pytest.approx([1, 2, 0])
+
+
+def test_an_exception_overrules_only_the_rules_for_its_own_action():
+    rules = ["#:0 strength=9", "1:0 strength=1 exception=1", "#:1 strength=8 doubt=0.5"]
+    agent = ProportionalLCS(Corridor(["0"], [], actions=2), rules=rules)
+    assert agent.action_values([[0], [1]]).tolist() == [[9, 4], [1, 4]]

@@ -210,6 +210,14 @@ def test_roulettes_on_strength_and_its_inverse(steps):
     assert_distributed(deleted, 1 / weights)
 
 
+def test_roulette_selection_is_by_fitness():
+    rules = [f"{bits:06b}:0 fitness={bits / 10} numerosity={7 - bits}" for bits in range(1, 6)]
+    state = XCS("Multiplexer6-v0", rules=rules, selection="roulette", seed=0).engine.state
+    deleted, parents = np.zeros((2, DRAWS), int)
+    draw_in_xcs(state, np.arange(5), deleted, parents)
+    assert_distributed(parents, range(1, 6))
+
+
 def test_zcs_acts_in_proportion_to_summed_strength():
     rules = [Rule("0", 0, 1), Rule("#", 0, 2), Rule("0", 1, 4), Rule("#", 3, 1), Rule("1", 2, 9)]
     agent = ZCS(Corridor(["0"], [], actions=4), rules=rules, seed=0)

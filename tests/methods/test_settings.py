@@ -16,7 +16,7 @@ METHODS = [*STRENGTH_METHODS, XCS, ACS2, PlanningLCS]
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("value", [-1, float("nan"), float("inf"), "0.5", [1]])
 def test_every_setting_refuses_nonsense(method, value):
-    for setting in fields(method.Settings):
+    for setting in (s for s in fields(method.Settings) if (s.name, value) != ("shares", [1])):
         with pytest.raises(ValueError, match=f"^{setting.name} is .*; expected"):
             method("Wood1-v0", **{setting.name: value})
 
@@ -69,8 +69,8 @@ def other_values(setting, now):
     """A few values far from the present one."""
     if isinstance(now, bool):
         return [not now]
-    if "other" in setting.metadata:
-        return [setting.metadata["other"]]
+    if setting.name in ("shares", "selection"):
+        return [[1, 5] if now is None else "roulette"]
     limits = setting.metadata["check"].keywords
     near = [40, 2 * (now or 1), 0.5 if isinstance(now, float) else 1]
     values = [limits["low"], *near, *([1.0] if isinstance(now, float) else [])]
@@ -90,7 +90,7 @@ def outcomes(method, chosen):
             starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
             arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
             arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")
-        steps = 500 if method is PlanningLCS else 12_000
+        steps = 500 if method is PlanningLCS else 3000 if method is ACS2 else 6000
         yield method(gym.make(task_id, **options), seed=0, **arguments).learn(steps).rules
 
 

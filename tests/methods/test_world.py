@@ -16,6 +16,12 @@ from lcs_agents.training.compiled import TaskRunner
         ("Hunger-v0", {"reward": "food", "slip": 0.2}),
         ("Multiplexer11-v0", {"order": "wilson", "questions": 30}),
         ("Multiplexer6-v0", {"questions": 9, "max_episode_steps": 4}),
+        ("Multiplexer11-v0", {"layered": True, "questions": 3}),
+        ("Parity-v0", {"bits": 70, "relevant": 66}),
+        ("Majority-v0", {"bits": 9, "relevant": 4}),
+        ("Carry-v0", {"bits": 8, "questions": 4}),
+        ("Wood1-v0", {"meals": 3, "noise": 0.05}),
+        ("Forage-v0", {}),
         ("Multiplexer135-v0", {"questions": 3}),
         ("Multiplexer264-v0", {"order": "wilson", "observe_body": False}),
     ],
@@ -28,4 +34,5 @@ def test_rules_and_task_end_up_the_same(method, task_id, options):
     assert not isinstance(general.runner, TaskRunner)
     assert compiled.rules == general.rules
     one, other = (env.unwrapped for env in envs)
+    getattr(other, "give_back_draws", list)()
     assert (one.energy, one.np_random.random()) == (other.energy, other.np_random.random())

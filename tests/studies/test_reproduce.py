@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from lcs_agents.cli import main
 from lcs_agents.studies import STUDIES, brigade, study
 from lcs_agents.studies.claims import Claim, Outcome, beats, near
-from lcs_agents.studies.classics import optimal_rules
-from lcs_agents.studies.lab import Lab, multiplexer
+from lcs_agents.studies.lab import Lab
 from lcs_agents.studies.path_length import corridor, right_rules
 
 #: Their verdicts need no more than two seeds.
@@ -82,18 +81,6 @@ def test_bad_arguments_are_refused_before_any_work(tmp_path, capsys, arguments, 
 
 def test_results_come_in_the_order_of_their_seeds():
     assert Lab(jobs=2, first_seed=7).repeat(abs, 5) == [7, 8, 9, 10, 11]
-
-
-def test_the_optimal_rules_are_always_right_or_always_wrong():
-    env = multiplexer(6, order="wilson").make()
-    rules = optimal_rules(2)
-    assert len(rules) == 16
-    for condition, action in rules:
-        rewards = set()
-        for filler in "01":
-            env.reset(options={"bits": condition.replace("#", filler)})
-            rewards.add(env.step(action)[1])
-        assert len(rewards) == 1
 
 
 @pytest.mark.parametrize("length", [2, 18])

@@ -57,7 +57,7 @@ def test_observation_and_info_report_the_body(task_id):
     body = env.unwrapped.body
     for observation, *rest, info in [env.reset(seed=0), *play(env)]:
         assert observation in env.observation_space
-        assert set(observation[:-1]) <= {0, 1}
+        assert set(observation[:-1]) <= {0, 1} or "Real" in task_id
         assert observation[-2] == info["vital"] == (info["energy"] > body.threshold)
         assert observation[-1] == np.float32(info["energy"] / body.capacity)
         assert not rest or isinstance(info["is_success"], bool)
@@ -80,7 +80,7 @@ def test_bits_and_actions_have_names(task_id):
     assert [bit for feature in features for bit in feature["bits"]] == list(range(len(names)))
     assert len(set(env.unwrapped.action_names)) == env.action_space.n
     observation, _ = env.reset(seed=0)
-    for feature in features:
+    for feature in (feature for feature in features if feature["codes"]):
         assert "".join(str(int(bit)) for bit in observation[feature["bits"]]) in feature["codes"]
 
 
@@ -167,7 +167,7 @@ def test_evaluation_starts_cover_what_reset_draws(task_id):
     env = make(task_id)
     starts = env.unwrapped.evaluation_starts()
     if starts is None:
-        assert env.unwrapped.n_bits > 11
+        assert env.unwrapped.n_bits > 11 or "Real" in task_id
         return
     listed = {env.reset(options=options)[0].tobytes() for options in starts}
     assert {env.reset(seed=seed)[0].tobytes() for seed in range(30)} <= listed

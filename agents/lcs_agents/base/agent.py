@@ -323,6 +323,10 @@ class Agent:
     def new_runner(self, env: Any, seed: int) -> Runner:
         raise NotImplementedError
 
+    def own_log(self) -> dict[str, float]:
+        """Further entries for the log, about the steps since the last."""
+        return {}
+
     def after_learning(self) -> None:
         """Called at the end of `learn`."""
 

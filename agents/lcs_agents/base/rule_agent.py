@@ -22,8 +22,10 @@ from lcs_agents.rules.compaction_inputs import Sources, inputs_for
 from lcs_agents.rules.explanation import Explanation, explain
 from lcs_agents.rules.files import RuleSource, check_figures, parse_rules
 from lcs_agents.rules.rule import Rule, RuleSet
+from lcs_agents.rules.trace import MOST_STEPS, Recorder, Trace
 from lcs_agents.training.compiled import TaskRunner, world_of
 from lcs_agents.training.runners import EnvRunner, Runner, VectorRunner
+from lcs_gym import checks
 
 _STEPS_BEFORE_WARNING = 200
 
@@ -102,6 +104,21 @@ class RuleAgent(Agent):
         small.engine.write_rules(records, patterns)
         return small
 
+    def trace(self, steps: int) -> Trace:
+        """Learn as `learn(steps, reset_num_timesteps=False)` would, and return each step."""
+        steps, runner = checks.whole_number("steps", steps, 0, MOST_STEPS), self.runner
+        if not isinstance(self.env, gym.Env):
+            raise ValueError("trace follows one episode at a time; give set_env a single env")
+        first, self.agreement = self.num_timesteps + 1, ""
+        recorder = Recorder(lambda: self.rulebook, self.env, self.waiting_for_credit, first)
+        self.engine.open_journal(4 * self.settings.population_size + 10_000)
+        try:
+            runner.run(steps, recorder)  # type: ignore[arg-type]
+        finally:
+            self.engine.open_journal(0)
+            self.num_timesteps += len(recorder.steps)
+        return Trace(recorder.steps)
+
     def compile(self) -> Self:
         """Compile the kernels that this agent will use, or load them, so that `learn` need not."""
         self.runner.prepare()
@@ -151,9 +168,15 @@ class RuleAgent(Agent):
         """The method's own state, which its kernels find in `state.extra`."""
         return None
 
-    def most_waiting(self) -> int:
-        """How many rules can wait for credit, if that is not bounded by the population."""
+    def notes_per_stream(self, layout: Layout) -> int:
+        """How many words of its own it keeps for each episode, in `streams.notes`."""
         return 0
+
+    def waiting_for_credit(self) -> list[int]:
+        """For a trace: the serial numbers of the rules that the next step may pay."""
+        state = self.engine.state
+        slots = state.streams.members[0, : state.streams.records["count"][0]]
+        return state.population.rules["serial"][slots].tolist()
 
     def starts_with_random_rules(self) -> bool:
         return False
@@ -208,7 +231,7 @@ class RuleAgent(Agent):
             settings.numbers(),
             self.generator,
             self.new_extra(layout),
-            self.most_waiting(),
+            self.notes_per_stream(layout),
         )
         rules, self._first_rules, self._rule_source = self._first_rules, [], None
         if rules:

@@ -28,6 +28,11 @@ def flag(default: bool) -> Any:
     return field(default=default, metadata={"check": checks.flag})
 
 
+def choice(*options: str) -> Any:
+    """One of these words; the first is the default."""
+    return field(default=options[0], metadata={"check": partial(checks.one_of, choices=options)})
+
+
 def idle_if(condition: object, reason: str, *names: str) -> dict[str, str]:
     """A part of `Settings.idle`."""
     return dict.fromkeys(names if condition else (), reason)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lcs_agents.envs import is_bare, step_limit
 from lcs_agents.evaluation import Evaluator, ends_at_food
-from lcs_gym.questions.multiplexer import MultiplexerEnv
+from lcs_gym.questions.question import QuestionEnv
 from lcs_gym.task import Task
 
 MARGIN = 0.05
@@ -72,7 +72,12 @@ def optimum(evaluator: Evaluator) -> tuple[float | None, float | None]:
         return None, None
     maze: Any = task
     steps = maze.optimal_steps if ends_at_food(task) and task.is_stock else None
-    if evaluator.covers_starts_evenly or isinstance(task, MultiplexerEnv):
+    if isinstance(task, QuestionEnv):
+        is_sure = task.premium == 1 or (evaluator.starts and evaluator.covers_starts_evenly)
+        if is_sure or env.observation_space != task.observation_space:
+            return best if is_sure else None, None
+        return evaluator(_Oracle(task)).mean_return, None
+    if evaluator.covers_starts_evenly:
         return best, steps
     if steps is None or steps != maze.shortest_steps:
         return None, None
@@ -96,8 +101,20 @@ def bar(env: gym.Env, optimal_return: float | None) -> float | None:
             return threshold
     if optimal_return is None:
         return None
-    margin = 1 - RIGHT_SHARE if isinstance(env.unwrapped, MultiplexerEnv) else MARGIN
-    return optimal_return - margin * abs(optimal_return)
+    if isinstance(task := env.unwrapped, QuestionEnv):
+        asked = min(task.questions, step_limit(env) or task.questions)
+        return optimal_return - (1 - RIGHT_SHARE) * task.premium * asked
+    return optimal_return - MARGIN * abs(optimal_return)
+
+
+class _Oracle:
+    """Answers rightly. It sets the scale where questions differ in what they pay."""
+
+    def __init__(self, task: QuestionEnv) -> None:
+        self.task = task
+
+    def predict(self, obs: Any, **_: Any) -> tuple[Any, None]:
+        return self.task.answers(obs[:, : self.task.n_bits]).astype(int), None
 
 
 class _Planner:

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from lcs_gym import TASKS
 from lcs_gym.mazes.maze import MazeEnv
-from lcs_gym.questions.multiplexer import MultiplexerEnv
+from lcs_gym.questions.question import QuestionEnv
 
 _LEGEND = """\
 optimum: mean steps to a meal for an agent that has memory but is not told its start,
@@ -39,8 +39,14 @@ def _describe(task_id: str) -> tuple[str, ...]:
     if task_id == "CustomMaze-v0":
         return ("your map", "-", "-", "-", "-")
     task = gym.make(task_id).unwrapped
-    if isinstance(task, MultiplexerEnv):
-        return (f"{task.n_bits} bits", "-", "-", "no", f"return {task.optimal_return:g}")
+    if isinstance(task, QuestionEnv):
+        return (
+            f"{task.n_bits} {'reals' if task.is_real else 'bits'}",
+            "-",
+            "-",
+            "no",
+            f"return {task.optimal_return:g}",
+        )
     assert isinstance(task, MazeEnv)
     if task.optimal_steps is None:
         optimum = f"return {task.optimal_return:.5g}"

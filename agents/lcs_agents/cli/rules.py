@@ -5,10 +5,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lcs_agents.cli.shared import add_env_option, add_saved_agent, load_agent, make_env
+from lcs_agents.cli.shared import (
+    add_env_option,
+    add_saved_agent,
+    load_agent,
+    make_env,
+    refuse_to_replace,
+    save_plot,
+)
 from lcs_agents.policy_plot import plot_policy
 from lcs_agents.rules.rule import RuleSet
-from lcs_agents.storage.atomic import replacing, write_text
+from lcs_agents.storage.atomic import write_text
 
 _FORMATS: dict[str, Any] = {".txt": str, ".csv": RuleSet.to_csv, ".json": RuleSet.to_json}
 
@@ -31,9 +38,7 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.out and args.out.suffix.lower() not in _FORMATS:
         raise ValueError(f"--out is {args.out}; expected a name that ends in {', '.join(_FORMATS)}")
-    for path in filter(None, (args.out, args.plot)):
-        if path.exists() and not args.force:
-            raise ValueError(f"{path} exists; choose another name, or add --force to replace it")
+    refuse_to_replace(args, args.out, args.plot)
     agent = load_agent(args)
     if args.env or args.env_option or args.plot:
         agent.set_env(make_env(args, agent))
@@ -42,13 +47,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{agent.rule_count} rules in place of {count}: {agent.agreement}", file=sys.stderr)
     rules = agent.rules if args.top is None else agent.rules.top(args.top)
     if args.plot:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(6, 6))
-        plot_policy(agent, agent.env, figure.subplots())
-        with replacing(args.plot) as file:
-            figure.savefig(file, format=args.plot.suffix[1:] or "png", bbox_inches="tight", dpi=150)
-        print(f"Wrote {args.plot}")
+        save_plot(args.plot, (6, 6), lambda ax: plot_policy(agent, agent.env, ax))
     if args.out:
         write_text(args.out, _FORMATS[args.out.suffix.lower()](rules))
         print(f"Wrote {len(rules)} rules to {args.out}")

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import gymnasium as gym
 from lcs_agents.base.agent import Agent
 from lcs_agents.bench import agents
 from lcs_agents.envs import from_recipe
+from lcs_agents.storage.atomic import replacing
 
 
 def add_saved_agent(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +28,22 @@ def agent_class(name: str) -> type[Agent]:
     if not issubclass(found, Agent):
         raise ValueError(f"{name} is no classifier system: it must derive from lcs_agents.Agent")
     return found
+
+
+def refuse_to_replace(args: argparse.Namespace, *paths: Path | None) -> None:
+    for path in filter(None, paths):
+        if path.exists() and not args.force:
+            raise ValueError(f"{path} exists; choose another name, or add --force to replace it")
+
+
+def save_plot(path: Path, inches: tuple[float, float], draw: Callable[[Any], Any]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(inches)
+    draw(figure.subplots())
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:] or "png", bbox_inches="tight", dpi=150)
+    print(f"Wrote {path}")
 
 
 def add_env_option(parser: argparse.ArgumentParser) -> None:

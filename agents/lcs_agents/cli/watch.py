@@ -10,8 +10,17 @@ from typing import Any
 
 import gymnasium as gym
 
-from lcs_agents.cli.shared import add_env_option, add_saved_agent, load_agent, make_env
+from lcs_agents.cli.shared import (
+    add_env_option,
+    add_saved_agent,
+    agent_class,
+    load_agent,
+    make_env,
+    refuse_to_replace,
+    save_plot,
+)
 from lcs_agents.evaluation.episodes import play
+from lcs_agents.rules.trace import MOST_STEPS, Trace
 from lcs_agents.storage.atomic import replacing
 from lcs_gym import checks
 
@@ -21,7 +30,7 @@ _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
 def add_parser(subparsers: Any) -> None:
-    summary = "watch a saved agent act, in the terminal or as a GIF"
+    summary = "watch an agent act or learn, in the terminal or as a GIF"
     parser = subparsers.add_parser("watch", help=summary, description=summary)
     add = parser.add_argument
     add_saved_agent(parser)
@@ -32,21 +41,32 @@ def add_parser(subparsers: Any) -> None:
     add("--force", action="store_true", help="replace that file if it exists")
     add("--env", metavar="ID", help="(default: the one trained on)")
     add_env_option(parser)
+    add("--learn", action="store_true", help="show each step of learning; no file is changed")
+    add("--steps", type=int, default=30, metavar="N", help="with --learn (default: 30)")
+    add("--preset", metavar="NAME", help="with --learn and an env's id in place of the file")
+    add("--plot", type=Path, metavar="FILE", help="with --learn: draw the strengths over time")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     checks.whole_number("--episodes", args.episodes, 1)
     checks.whole_number("--seed", args.seed, 0)
-    if args.gif and args.gif.exists() and not args.force:
-        raise ValueError(f"{args.gif} exists; choose another name, or add --force to replace it")
-    agent = load_agent(args)
+    refuse_to_replace(args, args.gif, args.plot)
+    is_new = args.learn and str(args.file) in gym.registry
+    if (args.plot and not args.learn) or (args.preset and not is_new):
+        raise ValueError("--plot needs --learn, and --preset also an env's id in place of the file")
+    if is_new:
+        args.env = str(args.file)
+    agent = None if is_new else load_agent(args)
     env, mode = make_env(args, agent), "rgb_array" if args.gif else "ansi"
     if mode in env.metadata.get("render_modes", ()):
         env = make_env(args, agent, render_mode=mode)
     elif args.gif:
         raise ValueError("this env draws no pictures; leave out --gif")
-    agent.set_env(env)
+    if agent is None:
+        agent = agent_class(args.agent or "proportional")(env, seed=args.seed, preset=args.preset)
+    else:
+        agent.set_env(env)
     fps = env.metadata.get("render_fps") or 4 if args.fps is None else args.fps
     checks.number("--fps", fps, 0.1, 1000)
     frames: list[Any] = []
@@ -58,12 +78,26 @@ def run(args: argparse.Namespace) -> int:
             print(f"{_CLEAR_SCREEN * live}{picture}{caption}\n", flush=True)
             time.sleep(live / fps)
         elif len(frames) < MOST_FRAMES:
-            frames.append(_picture(env))
+            frames.append(_picture(env, caption if args.learn else ""))
 
-    _narrate(agent, env, args.episodes, args.seed, show)
+    if args.learn:
+        _learn(agent, checks.whole_number("--steps", args.steps, 1, MOST_STEPS), args.plot, show)
+    else:
+        _narrate(agent, env, args.episodes, args.seed, show)
     if args.gif:
         _write_gif(args.gif, frames, fps)
     return 0
+
+
+def _learn(agent: Any, count: int, plot: Path | None, show: Callable[[str], None]) -> None:
+    if not hasattr(agent, "trace"):
+        raise ValueError(f"{type(agent).__name__} makes no payments to watch; leave out --learn")
+    steps = []
+    for _ in range(count):
+        steps += agent.trace(1)
+        show(str(steps[-1]))
+    if plot:
+        save_plot(plot, (8, 4), lambda ax: Trace(steps).plot(ax=ax))
 
 
 def _narrate(
@@ -87,14 +121,22 @@ def _why(agent: Any, obs: Any, state: Any) -> str:
     return rules.describe(rules[0]) if explanation.votes else explanation.reason
 
 
-def _picture(env: gym.Env) -> Any:
-    from PIL import Image
+def _picture(env: gym.Env, caption: str) -> Any:
+    from matplotlib.font_manager import findfont
+    from PIL import Image, ImageDraw, ImageFont
 
     try:
         frame: Any = env.render()
     except gym.error.DependencyNotInstalled as error:
         raise ValueError(f"this env cannot draw: {error}") from None
-    return Image.fromarray(frame).quantize()
+    picture = Image.fromarray(frame)
+    if caption:
+        page = Image.new("RGB", (picture.width + 640, max(picture.height, 560)), "white")
+        page.paste(picture)
+        font = ImageFont.truetype(findfont("DejaVu Sans Mono"), 13)
+        ImageDraw.Draw(page).multiline_text((picture.width, 16), caption, "black", font)
+        picture = page
+    return picture.quantize()
 
 
 def _write_gif(path: Path, frames: list[Any], fps: float) -> None:

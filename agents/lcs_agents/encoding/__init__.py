@@ -45,6 +45,7 @@ def encoding_for(
         options |= {"names": names, "thresholds": cuts}
     space = space_of(env, "observation_space")
     plain = isinstance(space, BitBox) and parts == [read_space(space, bins)[0].part]
+    plain = plain and all(feature["codes"] for feature in space.features)
     return Encoding(parts, plain, options)
 
 

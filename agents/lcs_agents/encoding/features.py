@@ -1,11 +1,13 @@
 """Features: named groups of bits, which turn their stretch of a condition into words."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 _LONGEST_LIST = 6
+_SEEN = re.compile(r"(?P<thing>.+) to the (?P<direction>[a-z-]*(th|st))(?P<when>( \(.*\))?)")
 
 
 @dataclass(frozen=True)
@@ -109,14 +111,35 @@ def matches(pattern: str, bits: str) -> bool:
 
 
 def in_words(condition: str, features: Sequence[Feature]) -> list[str]:
-    """A phrase for each feature that `condition` narrows down."""
-    phrases, start = [], 0
+    """A phrase for each feature that `condition` narrows down, or for a whole view of a maze."""
+    phrases: list[Any] = []
+    views: dict[str, dict[str, str]] = {}
+    start = 0
     for feature in features:
         pattern = condition[start : start + feature.width]
         start += feature.width
-        if pattern.strip("#") and (phrase := feature.words(pattern)):
+        if not (pattern.strip("#") and (phrase := feature.words(pattern))):
+            continue
+        if seen := isinstance(feature, Symbols) and _SEEN.fullmatch(phrase):
+            if seen["when"] not in views:
+                phrases.append(views.setdefault(seen["when"], {}))
+            views[seen["when"]][seen["direction"]] = seen["thing"]
+        else:
             phrases.append(phrase)
-    return phrases
+    times = iter(views)
+    return [p if isinstance(p, str) else _view_in_words(p, next(times)) for p in phrases]
+
+
+def _view_in_words(view: dict[str, str], when: str) -> str:
+    """One or two directions in full; more of them by the compass, and grouped by what is there."""
+    if len(view) <= 2:
+        return " and ".join(f"{thing} to the {way}{when}" for way, thing in view.items())
+    groups: dict[str, list[str]] = {}
+    for direction, thing in view.items():
+        groups.setdefault(thing, []).append("".join(w[0] for w in direction.upper().split("-")))
+    *listed, (thing, ways) = sorted(groups.items(), key=lambda group: len(group[1]))
+    ways = ["elsewhere" if listed else "all round"] if len(view) == 8 else ways
+    return ", ".join(f"{thing} {' '.join(ways)}" for thing, ways in (*listed, (thing, ways))) + when
 
 
 def qualified(feature: Feature, note: str) -> Feature:

@@ -78,7 +78,7 @@ def _check(space: gym.Space) -> None:
 
 def _channels(space: gym.Space, path: Path, bins: int) -> list[Channel]:
     if isinstance(space, BitBox):
-        return _task_channels(space)
+        return _task_channels(space, bins)
     names = entry_names(path, space.shape or ())
     if isinstance(space, spaces.Box):
         return [box_entry(name, entry, space, bins) for entry, name in enumerate(names)]
@@ -90,11 +90,14 @@ def _channels(space: gym.Space, path: Path, bins: int) -> list[Channel]:
     return [flag(name, entry) for entry, name in enumerate(names)]
 
 
-def _task_channels(space: BitBox) -> list[Channel]:
+def _task_channels(space: BitBox, bins: int) -> list[Channel]:
     """The named bits. The energy is left out: it is a clock, and would make every step new."""
     channels = []
     for feature in space.features:
         name, phrase = feature["name"], Symbols.phrase
+        if not feature["codes"]:
+            channels.append(box_entry(name, feature["bits"][0], space, bins))
+            continue
         vital = feature["bits"] == [space.vital]
         if vital:
             phrase = "{value}"

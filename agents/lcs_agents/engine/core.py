@@ -10,8 +10,8 @@ from numba import typeof
 from numba.core import event
 from numpy.typing import NDArray
 
-from lcs_agents.engine import snapshot
-from lcs_agents.engine.bits import Words, words_for
+from lcs_agents.engine import journal, snapshot
+from lcs_agents.engine.bits import Words, unpack, words_for
 from lcs_agents.engine.jit import compile_notice, jit_enabled
 from lcs_agents.engine.loop import Bits, EntryPoints, entry_points
 from lcs_agents.engine.population import new_population
@@ -33,19 +33,19 @@ class Engine:
         settings: Mapping[str, bool | int | float],
         generator: np.random.Generator,
         extra: Any = None,
-        waiting: int = 0,
+        notes: int = 0,
     ) -> None:
-        """`waiting` is how many rules may wait for credit, if that can exceed the population."""
+        """`notes` is how many words of its own the method keeps for each stream."""
         self.method, self.layout = method, layout
         size = int(settings["population_size"])
         population = new_population(
             size, layout.length, layout.choices, method.rule, method.planes, method.totals
         )
         dtype = np.dtype([(k, _KINDS[type(v)]) for k, v in settings.items()], align=True)
-        self._members = waiting or len(population.rules)
+        self._sizes = len(population.rules), notes
         self.state = State(
             population=population,
-            streams=new_streams(2, layout, self._members, method.stream),
+            streams=new_streams(2, layout, *self._sizes, method.stream),
             layout=layout,
             settings=np.zeros(1, dtype),  # type: ignore[arg-type]
             rng=new_rng(generator),
@@ -83,7 +83,7 @@ class Engine:
 
     def open_streams(self, count: int) -> None:
         """Drop the episodes in progress, and make room for `count` at a time."""
-        streams = new_streams(count + 1, self.layout, self._members, self.method.stream)
+        streams = new_streams(count + 1, self.layout, *self._sizes, self.method.stream)
         self.state = self.state._replace(streams=streams)
 
     def prepare_steps(self) -> tuple[Any, Any]:
@@ -135,6 +135,23 @@ class Engine:
         """The records and patterns (rule, plane, position), oldest first, of all the rules or of
         those that matched the last row given to `predict`."""
         return snapshot.read_rules(self.state.population, only_matched)
+
+    def read_packed(self) -> tuple[np.ndarray, Words]:
+        """As `read_rules`, in the order of their slots and with the patterns as words."""
+        population = self.state.population
+        used = 64 * int(population.totals["words"][0])
+        slots = np.flatnonzero(population.rules["numerosity"][:used])
+        return population.rules[slots], population.patterns[slots]
+
+    def open_journal(self, entries: int) -> None:
+        self.state = self.state._replace(population=journal.opened(self.state.population, entries))
+
+    def take_journal(self) -> tuple[np.ndarray, np.ndarray, Bits]:
+        """The entries since the last call, each with its rule's record and pattern."""
+        population = self.state.population
+        count, population.totals["noted"] = int(population.totals["noted"][0]), 0
+        patterns = unpack(population.journal_patterns[:count], population.length)
+        return population.journal[:count], population.journal_rules[:count], patterns
 
     def write_rules(self, records: np.ndarray, patterns: Bits) -> None:
         """Fill an empty population with what `read_rules` would return."""

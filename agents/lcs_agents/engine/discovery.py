@@ -70,6 +70,14 @@ def mutate_action(population: Population, child: int, rate: float, rng: Rng) -> 
 def mutate_in_niche(
     population: Population, child: int, situation: Words, rate: float, rng: Rng
 ) -> None:
+    toggle_positions(population, child, situation, rate, rng)
+    mutate_action(population, child, rate, rng)
+
+
+@kernel
+def toggle_positions(
+    population: Population, child: int, situation: Words, rate: float, rng: Rng
+) -> None:
     """Flip positions between # and the situation's value, so that the rule still matches."""
     pattern = population.patterns[child]
     position = failures_before_success(rng, rate)
@@ -79,7 +87,6 @@ def mutate_in_niche(
         else:
             specify(pattern, position, situation)
         position += 1 + failures_before_success(rng, rate)
-    mutate_action(population, child, rate, rng)
 
 
 @kernel

@@ -34,6 +34,7 @@ TOTALS_FIELDS = [
     ("serial", "i8"),  # the next rule's number
     ("time", "i8"),  # steps, as the method's genetic algorithm counts them
     ("episodes", "i8"),
+    ("noted", "i8"),  # entries of the journal
     ("worth", "f8"),  # the sum of the figure that the method names
     ("lowest_reward", "f8"),
     ("highest_reward", "f8"),
@@ -55,6 +56,9 @@ class Population(NamedTuple):
     found: Words  # scratch: the slots of the latest look-up
     matches: NDArray[np.int64]  # scratch: the match set, as a list
     weights: NDArray[np.float64]  # scratch: one for each member of a set
+    journal: np.recarray  # empty, except while the agent is traced
+    journal_rules: np.recarray
+    journal_patterns: Words
     allowed: NDArray[np.uint8]  # for each choice; the last entry is 1 if any is forbidden
     order: NDArray[np.int64]  # scratch: choices, in random order
     length: int
@@ -80,6 +84,9 @@ def new_population(
         found=np.zeros(slots // 64, np.int64),
         matches=np.zeros(slots, np.int64),
         weights=np.zeros(slots),
+        journal=np.zeros(0, [("reason", "i8"), ("amount", "f8"), ("noise", "f8")]),  # type: ignore[arg-type]
+        journal_rules=np.zeros(0, rule),  # type: ignore[arg-type]
+        journal_patterns=np.zeros((0, planes, words_for(length)), np.int64),
         allowed=np.array([1] * choices + [0], np.uint8),
         order=np.arange(choices),
         length=length,

@@ -37,6 +37,12 @@ def uniform(rng: Rng) -> float:
 
 
 @kernel
+def random_word(rng: Rng) -> int:
+    rng[0] += _GOLDEN
+    return int(np.int64(scramble(rng[0])))
+
+
+@kernel
 def below(rng: Rng, bound: int) -> int:
     return int(uniform(rng) * bound)
 

@@ -49,12 +49,16 @@ class Streams(NamedTuple):
     records: np.recarray
     situations: Words  # stream, NOW / BEFORE / SCRATCH, word
     members: NDArray[np.int64]  # stream, index: the rules that wait for credit
+    notes: NDArray[np.int64]  # stream, index: the method's own
 
 
-def new_streams(count: int, layout: Layout, members: int, own: Sequence[Any]) -> Streams:
+def new_streams(
+    count: int, layout: Layout, members: int, notes: int, own: Sequence[Any]
+) -> Streams:
     return Streams(
         records=np.zeros(count, [*STREAM_FIELDS, *own]),  # type: ignore[arg-type]
         situations=np.zeros((count, 3, words_for(layout.length)), np.int64),
+        notes=np.zeros((count, notes), np.int64),
         members=np.zeros((count, members), np.int64),
     )
 

@@ -3,6 +3,7 @@
 from lcs_agents.engine.bits import Words
 from lcs_agents.engine.discovery import make_cover
 from lcs_agents.engine.jit import kernel
+from lcs_agents.engine.journal import BIRTH, DEATH, is_traced, note
 from lcs_agents.engine.matching import match
 from lcs_agents.engine.population import (
     BREEDING,
@@ -22,10 +23,15 @@ NEGLIGIBLE = 1e-30
 
 
 @kernel
-def set_strength(population: Population, slot: int, strength: float) -> None:
-    if strength < NEGLIGIBLE:
-        strength = 0.0
-    population.totals[0].worth += strength - population.rules[slot].strength
+def pay(population: Population, slot: int, amount: float, reason: int) -> None:
+    """Change a rule's strength, for one of the journal's reasons. It cannot fall below 0."""
+    if amount == 0 and reason != BIRTH:
+        return
+    old = population.rules[slot].strength
+    strength = old + amount if old + amount >= NEGLIGIBLE else 0.0
+    if is_traced(population):
+        note(population, slot, reason, strength - old, 0.0)
+    population.totals[0].worth += strength - old
     population.rules[slot].strength = strength
     allow_for(population.sum_trees[DELETION], slot, 1 / (strength + NEGLIGIBLE))
     allow_for(population.sum_trees[BREEDING], slot, strength + NEGLIGIBLE)
@@ -34,11 +40,13 @@ def set_strength(population: Population, slot: int, strength: float) -> None:
 @kernel
 def add_rule(population: Population, child: int, strength: float) -> None:
     population.rules[child].strength = 0.0
-    set_strength(population, admit(population, child), strength)
+    pay(population, admit(population, child), strength, BIRTH)
 
 
 @kernel
 def delete_rule(population: Population, slot: int) -> None:
+    if is_traced(population):
+        note(population, slot, DEATH, -population.rules[slot].strength, 0.0)
     population.totals[0].worth -= population.rules[slot].strength
     remove(population, slot)
 
@@ -109,12 +117,3 @@ def cover_every_choice(state: State, situation: Words, matches: int) -> int:
             child = make_cover(population, situation, choice, wildcards, state.rng)
             add_rule(population, child, settings.initial_strength)
     return match(population, situation)
-
-
-@kernel
-def vote_by_strength(state: State, matches: int) -> None:
-    """Each choice's strongest rule."""
-    clear_votes(state.votes)
-    for index in range(matches):
-        rule = state.population.rules[state.population.matches[index]]
-        state.votes[0, rule.action] = max(state.votes[0, rule.action], rule.strength)

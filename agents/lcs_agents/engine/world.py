@@ -7,20 +7,30 @@ from numpy.typing import NDArray
 
 from lcs_agents.engine.bits import Words, copy_words, get_bit, put_bit, words_for
 from lcs_agents.engine.jit import kernel
-from lcs_gym.tables import BodyTable, GridTables, MultiplexerTables
+from lcs_gym.tables import (
+    CARRY,
+    LAYER,
+    LAYERED_PREMIUM,
+    MULTIPLEXER,
+    PARITY,
+    BodyTable,
+    GridTables,
+    QuestionTables,
+)
 
 BITS_PER_DRAW = 53
 STATUS = np.dtype(
     [
         *[(name, "f8") for name in (*BodyTable._fields, "slip", "noise", "energy")],
         *[(name, "i8") for name in ("bits", "questions", "food_reward", "observe_body", "limit")],
+        *[(name, "i8") for name in ("function", "relevant", "layered", "meals", "eaten")],
         *[(name, "i8") for name in ("cell", "asked", "elapsed", "in_episode", "steps", "drawn")],
     ]
 )
 
 
 class World(NamedTuple):
-    """A grid or, if `status.questions` is set, a multiplexer. One type, so one compiled loop."""
+    """A grid or, if `status.questions` is set, a Boolean task. One type, so one compiled loop."""
 
     status: np.recarray
     views: Words
@@ -34,7 +44,7 @@ class World(NamedTuple):
     data_positions: NDArray[np.int32]
 
 
-def new_world(tables: GridTables | MultiplexerTables, step_limit: int | None) -> World:
+def new_world(tables: GridTables | QuestionTables, step_limit: int | None) -> World:
     def table(name: str, dtype: type, dimensions: int = 1) -> np.ndarray:
         return np.array(getattr(tables, name, np.zeros((0,) * dimensions)), dtype, order="C")
 
@@ -64,7 +74,7 @@ def most_draws_a_step(world: World) -> int:
     status = world.status[0]
     if status["questions"]:
         return int(min(status["questions"], 2) * -(-status["bits"] // BITS_PER_DRAW))
-    return int(3 + 2 * status["bits"] * (status["noise"] > 0))
+    return int(4 + 2 * status["bits"] * (status["noise"] > 0))
 
 
 @kernel
@@ -87,6 +97,26 @@ def ask(world: World, draws: NDArray[np.float64]) -> None:
 
 
 @kernel
+def set_down(world: World, draws: NDArray[np.float64]) -> None:
+    world.status[0].cell = world.starts[int(draw(world, draws) * len(world.starts))]
+
+
+@kernel
+def right_answer(world: World, address: int) -> int:
+    status, question, ones = world.status[0], world.question, 0
+    if status.function == MULTIPLEXER:
+        return get_bit(question, world.data_positions[address])
+    if status.function == CARRY:
+        for position in range(status.bits // 2):
+            if get_bit(question, position) == get_bit(question, status.bits // 2 + position):
+                return get_bit(question, position)
+        return 0
+    for position in range(status.relevant):
+        ones += get_bit(question, position)
+    return ones % 2 if status.function == PARITY else int(2 * ones > status.relevant)
+
+
+@kernel
 def reset_world(world: World, draws: NDArray[np.float64]) -> None:
     status = world.status[0]
     status.elapsed, status.in_episode = 0, 1
@@ -94,7 +124,8 @@ def reset_world(world: World, draws: NDArray[np.float64]) -> None:
         status.asked, status.energy = 0, status.start
         ask(world, draws)
         return
-    status.cell = world.starts[int(draw(world, draws) * len(world.starts))]
+    status.eaten = 0
+    set_down(world, draws)
     energies = world.start_energies
     status.energy = energies[int(draw(world, draws) * len(energies)) if len(energies) > 1 else 0]
 
@@ -107,8 +138,10 @@ def step_world(world: World, action: int, draws: NDArray[np.float64]) -> tuple[f
         address = 0
         for position in world.address_positions:
             address = 2 * address + get_bit(world.question, position)
-        right = action == get_bit(world.question, world.data_positions[address])
-        reward, change = (1.0, status.right) if right else (0.0, status.wrong)
+        answer = right_answer(world, address)
+        reward, change = (1.0, status.right) if action == answer else (0.0, status.wrong)
+        if status.layered:
+            reward = LAYER * (2 * address + answer) + LAYERED_PREMIUM * reward
         status.asked += 1
         done = status.asked >= status.questions
     else:
@@ -119,7 +152,10 @@ def step_world(world: World, action: int, draws: NDArray[np.float64]) -> tuple[f
         target = world.next_cell[status.cell, action]
         change = (status.bump if target == status.cell else status.move) + world.meal[target]
         reward = (world.meal[target] if status.food_reward else change) / status.food
-        status.cell, done = target, world.ends[target]
+        status.cell, status.eaten = target, status.eaten + world.ends[target]
+        done = 0 < status.meals <= status.eaten
+        if world.ends[target] and not done:
+            set_down(world, draws)
     status.energy = min(max(status.energy + change, 0.0), status.capacity)
     status.elapsed += 1
     status.steps += 1

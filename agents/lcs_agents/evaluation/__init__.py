@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from lcs_agents.envs import as_env, is_bare, is_from_a_library, layers, step_limit
 from lcs_agents.evaluation.borrowing import Snapshot, borrowed, global_random_state_kept
 from lcs_agents.evaluation.episodes import play
-from lcs_gym.mazes.forage import ForageEnv
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.task import Task
 
@@ -194,7 +193,7 @@ class Evaluator:
 
 
 def ends_at_food(task: gym.Env) -> bool:
-    return isinstance(task, MazeEnv) and not isinstance(task, ForageEnv)
+    return isinstance(task, MazeEnv) and task.meals == 1
 
 
 def _predictor(agent: Any) -> Callable[..., Any]:

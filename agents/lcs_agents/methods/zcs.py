@@ -8,6 +8,7 @@ import numpy as np
 
 from lcs_agents.base import settings as base
 from lcs_agents.base.rule_agent import RuleAgent
+from lcs_agents.engine import journal
 from lcs_agents.engine.discovery import cross_at_one_point, mutate_freely
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
@@ -20,7 +21,7 @@ from lcs_agents.engine.strength import (
     cover_one_choice,
     draw_by_strength,
     draw_from_matches,
-    set_strength,
+    pay,
     trim_weak,
 )
 
@@ -105,11 +106,10 @@ def sample(state: State, matches: int, rng: Rng) -> int:
 
 
 @kernel
-def pay_action_set(state: State, stream: int, amount: float) -> None:
+def pay_action_set(state: State, stream: int, amount: float, reason: int) -> None:
     members = survivors(state.population, state.streams, stream)
     for slot in members:
-        earned = state.population.rules[slot].strength + amount / len(members)
-        set_strength(state.population, slot, earned)
+        pay(state.population, slot, amount / len(members), reason)
 
 
 @kernel
@@ -136,8 +136,8 @@ def act(state: State, stream: int) -> int:
         acts = rule.action == choice
         paid = rule.strength * (settings.learning_rate if acts else settings.tax)
         bucket += paid * acts
-        set_strength(population, slot, rule.strength - paid)
-    pay_action_set(state, stream, settings.gamma * bucket)
+        pay(population, slot, -paid, journal.BID if acts else journal.TAX)
+    pay_action_set(state, stream, settings.gamma * bucket, journal.NEXT_BID)
     list_action_set(population, state.streams, stream, matches, choice)
     return choice
 
@@ -149,7 +149,7 @@ def breed(state: State) -> None:
     rules, child = population.rules, first_child(population)
     parents = draw_by_strength(population, rng), draw_by_strength(population, rng)
     for each in range(2):
-        set_strength(population, parents[each], rules[parents[each]].strength / 2)
+        pay(population, parents[each], -rules[parents[each]].strength / 2, journal.OFFSPRING)
         copy_rule(population, child + each, parents[each])
     if uniform(rng) < settings.crossover_probability:
         cross_at_one_point(population, rng)
@@ -168,7 +168,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         vote(state, match(state.population, situation_of(state, stream, NOW)))
         payoff += settings.gamma * max(best_vote(state.votes), 0.0)
     if payoff > 0:
-        pay_action_set(state, stream, settings.learning_rate * payoff)
+        pay_action_set(state, stream, settings.learning_rate * payoff, journal.REWARD)
     if settings.discovery and uniform(state.rng) < settings.ga_rate:
         breed(state)
 

@@ -16,7 +16,7 @@ from lcs_agents.envs import from_recipe, layers, space_of, step_limit
 from lcs_agents.evaluation.borrowing import borrowed
 from lcs_agents.evaluation.episodes import play
 from lcs_gym.mazes.maze import MazeEnv
-from lcs_gym.questions.multiplexer import MultiplexerEnv
+from lcs_gym.questions.question import QuestionEnv
 
 MOST_BITS_TO_LIST = 12
 PLAYED_STEPS = 20_000
@@ -102,7 +102,7 @@ def _every_code(length: int) -> np.ndarray:
 def _listed(task: Any) -> tuple[np.ndarray, str] | None:
     """All that one of our tasks can show when it asks for an action."""
     vitals = [0, 1]
-    if type(task) is MultiplexerEnv and task.n_bits <= MOST_BITS_TO_LIST:
+    if isinstance(task, QuestionEnv) and task.n_bits <= MOST_BITS_TO_LIST:
         views, source = _every_code(task.n_bits), "every question of the task ({} situations)"
         if task.questions == 1:
             vitals = [int(task.body.start > task.body.threshold)]

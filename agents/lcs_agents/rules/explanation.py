@@ -82,16 +82,18 @@ def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray) -> Explanati
         posted = f"{message:0{engine.layout.board}b}"[::-1]
         return actions.names[action] + f" and post {posted}" * bool(engine.layout.board)
 
-    def rank(entry: tuple[int, Any]) -> tuple[int, float]:
+    def rank(entry: tuple[int, Any]) -> tuple[int, float, float]:
         choice, rule = entry
         weight = rule.fitness if book.voting == "mean" else book.vote_of(rule)
-        return order.index(choice), -weight
+        return order.index(choice), -rule.figures.get("exception", 0), -weight
 
     matching = [rule for _, rule in sorted(zip(choices, rules, strict=True), key=rank)]
     if any(book.vote_of(rule) != rule.strength for rule in matching):
         matching = [replace(r, figures={vote: book.vote_of(r), **r.figures}) for r in matching]
     votes = {name(choice): float(scores[choice]) for choice in order if scores[choice] > -math.inf}
     tally = _TALLIES[book.voting].format(vote=vote)
+    if matching and matching[0].figures.get("exception"):
+        tally = "from an exception for just this situation"
     return Explanation(
         situation,
         actions.to_env_batch([winner % actions.count])[0],

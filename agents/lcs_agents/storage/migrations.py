@@ -45,6 +45,10 @@ def from_version_1(top: Header, content: Callable[[str], bytes]) -> tuple[Header
             arrays["buffer_states"]["twin"] = np.arange(len(arrays["buffer_states"]))
     elif ours in _UNUSED:
         header["settings"] = {k: v for k, v in settings.items() if k not in _UNUSED[ours]}
+    elif ours == "ProportionalLCS":
+        settings |= {"niches": False, "falloff": 1.0, "fixed_shares": False, "drop_loops": False}
+    elif ours == "BucketBrigadeLCS":
+        del settings["offspring_strength"]
     header["classes"] = [*(f":{name}" for name in users), ours]
     return header, arrays
 

@@ -1,15 +1,14 @@
 """ZCS, XCS and ACS2 with their published settings, against their published results."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.goals import MARGIN, RIGHT_SHARE
-from lcs_agents.bench.run import train
 from lcs_agents.bench.tabular import RandomPolicy
+from lcs_agents.bench.xcs_curves import xcs_curves
 from lcs_agents.evaluation import evaluate
 from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, near
@@ -67,47 +66,52 @@ def zcs(lab: Lab) -> Outcome:
     return Outcome(protocol, claims, drawing.with_legend(figure))
 
 
-def optimal_rules(address_bits: int) -> set[tuple[str, int]]:
-    """The most general accurate rules in Wilson's bit order: half always right, half wrong."""
-    width = 2**address_bits
-    return {
-        (f"{address:0{address_bits}b}" + ("#" * address + bit).ljust(width, "#"), action)
-        for address, bit, action in product(range(width), "01", (0, 1))
-    }
+XCS_CURVES = {
+    "performance": "right answers when exploiting",
+    "system_error": "system error",
+    "macro_classifiers": "macro-classifiers",
+    "optimal_share": "share of the optimal rules",
+}
 
 
-def _multiplexer_run(
-    agent: Agent, task: Trials, checkpoints: list[int], wanted: set[tuple[str, int]], seed: int
-) -> tuple[list[float], float]:
-    run = train(agent, task, seed, checkpoints, deterministic=True)
-    found = wanted & {(rule.condition, rule.action) for rule in run.agent.rules}
-    return [point.evaluation.mean_return for point in run.curve], len(found)
+def _multiplexer_run(agent: Agent, task: Trials, budget: int, seed: int) -> Any:
+    return xcs_curves(agent.build(task.make, seed, budget), budget, 50)
 
 
 def xcs_multiplexers(lab: Lab) -> Outcome:
     seeds, claims = lab.seeds(12), []
-    figure, axes = drawing.panels(len(MULTIPLEXERS), sharey=True)
-    for (address_bits, (population, budget)), ax in zip(MULTIPLEXERS.items(), axes, strict=True):
-        bits, wanted = address_bits + 2**address_bits, optimal_rules(address_bits)
-        task = multiplexer(bits, None if bits == 6 else 512, order="wilson")
-        agent, checkpoints = classic("xcs", population_size=population), _doublings(budget, 9)
-        runs = lab.repeat(partial(_multiplexer_run, agent, task, checkpoints, wanted), seeds)
-        right, found = map(np.array, zip(*runs, strict=True))
-        planner = lab.curves(Agent("planning"), task, seeds, checkpoints[:6], "mean_return")
-        lines = {"XCS": right, "PlanningLCS": planner}
-        drawing.curves(
-            ax, checkpoints, lines, title=f"{bits} bits", xscale="log", xlabel="questions"
-        )
+    figure, axes = drawing.panels(len(MULTIPLEXERS) * len(XCS_CURVES), len(XCS_CURVES))
+    panels = iter(axes)
+    for address_bits, (population, budget) in MULTIPLEXERS.items():
+        bits = address_bits + 2**address_bits
+        task, runs = multiplexer(bits, order="wilson"), {}
+        for selection in ("tournament", "roulette"):
+            agent = classic("xcs", population_size=population, selection=selection)
+            runs[selection] = lab.repeat(partial(_multiplexer_run, agent, task, budget), seeds)
+        problems = runs["tournament"][0].problems.tolist()
+        for column, label in XCS_CURVES.items():
+            lines = {name: [run[column] for run in each] for name, each in runs.items()}
+            labels = {"title": f"{bits} bits", "xlabel": "exploring problems", "ylabel": label}
+            drawing.curves(next(panels), problems, lines, **labels)
+        last = {c: np.mean([run[c].iloc[-1] for run in runs["tournament"]]) for c in XCS_CURVES}
         claims += [
             Claim(
-                f"{bits} bits: right answers", right[:, -1].mean(), "published", "all", RIGHT_SHARE
+                f"{bits} bits: right answers", last["performance"], "published", "all", RIGHT_SHARE
             ),
-            near(f"{bits} bits: optimal rules found", found.mean(), "derived", len(wanted), MARGIN),
+            Claim(
+                f"{bits} bits: system error", last["system_error"], "published", "near 0", high=0.02
+            ),
+            near(
+                f"{bits} bits: share of the optimal rules",
+                last["optimal_share"],
+                "derived",
+                1,
+                MARGIN,
+            ),
         ]
-    axes[0].set_ylabel("share of right answers")
     protocol = (
-        f"Means of {seeds} seeds, with 400, 800 and 2,000 rules, after 10,000, 20,000 and 80,000 "
-        "exploring questions and as many exploiting ones."
+        f"Means of {seeds} seeds with tournaments, with 400, 800 and 2,000 rules, after 10,000, "
+        "20,000 and 80,000 exploring questions and as many exploiting ones."
     )
     return Outcome(protocol, claims, drawing.with_legend(figure))
 

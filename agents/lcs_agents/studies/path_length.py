@@ -12,6 +12,7 @@ from lcs_gym import TASKS
 
 LENGTHS = (2, 4, 6, 8, 10, 12, 15, 18)
 DEPTH = 8
+FIXED_RULES = {"discovery": False, "initial_strength": 0}
 LIMIT = 2000  # a random walk from the far end needs over 1,000 steps
 AGENTS = [
     Agent("bucket-brigade", label="bucket brigade"),
@@ -43,7 +44,7 @@ def right_rules(task: Trials) -> list[str]:
 
 def meals_until_first_rule_is_paid(agent: Agent, task: Trials) -> float:
     rules = right_rules(task)
-    given = {"rules": rules, "discovery": False, "initial_strength": 0}
+    given = {"rules": rules, "exploration": 0} | FIXED_RULES
     learner = Agent(agent.name, agent.settings | given).build(task.make, 0, 0)
     for meals in range(1, 3 * len(rules)):
         if learner.learn(len(rules)).rules[0].strength > 0:

@@ -11,12 +11,14 @@ from lcs_agents.engine.bits import pack, unpack
 from lcs_agents.engine.world import World, most_draws_a_step, new_world
 from lcs_agents.envs import layers
 from lcs_agents.training.runners import EnvRunner, Watcher
+from lcs_gym.mazes.forage import ForageEnv
 from lcs_gym.mazes.hunger import HungerEnv
 from lcs_gym.mazes.maze import MazeEnv
+from lcs_gym.questions.functions import CarryEnv, MajorityEnv, ParityEnv
 from lcs_gym.questions.multiplexer import MultiplexerEnv
 
 # A subclass may behave otherwise than its tables say.
-TABLE_ENVS = (MazeEnv, HungerEnv, MultiplexerEnv)
+TABLE_ENVS = (MazeEnv, HungerEnv, ForageEnv, MultiplexerEnv, ParityEnv, MajorityEnv, CarryEnv)
 SLICE_SECONDS = 0.05  # Python gets control back this often, so that Ctrl-C works
 LONGEST_SLICE = 16_384
 SHORTER_SLICE = 1024  # for a method with state of its own, whose steps may suddenly cost far more
@@ -50,9 +52,10 @@ class TaskRunner(EnvRunner):
         status["in_episode"], status["steps"], status["energy"] = self.in_episode, 0, task.energy
         status["elapsed"] = limits[0]._elapsed_steps if limits else 0
         if status["questions"]:
+            task.give_back_draws()
             status["asked"], world.question[:] = task.asked, pack(task.question)
         else:
-            status["cell"] = task.cell
+            status["cell"], status["eaten"] = task.cell, task.eaten
         try:
             self._run_slices(world, task.np_random, steps)
         finally:
@@ -66,7 +69,7 @@ class TaskRunner(EnvRunner):
                     unpack(world.question, task.n_bits),
                 )
             else:
-                task.cell = int(status["cell"])
+                task.cell, task.eaten = int(status["cell"]), int(status["eaten"])
 
     def _run_slices(self, world: World, generator: Any, steps: int) -> None:
         state, status, size = self.engine.state, world.status[0], 64

@@ -114,6 +114,8 @@ def dump_logs(agent: Any, steps: int) -> None:
     logger.record("time/time_elapsed", int(seconds), exclude="tensorboard")
     logger.record("time/total_timesteps", agent.num_timesteps, exclude="tensorboard")
     logger.record("train/rules", agent.rule_count)
+    for name, value in agent.own_log().items():
+        logger.record(name, value)
     logger.dump(step=agent.num_timesteps)
 
 

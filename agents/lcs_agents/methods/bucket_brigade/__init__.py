@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from lcs_agents.base import settings as base
-from lcs_agents.base.rule_agent import RuleAgent
+from lcs_agents.base.niche_agent import NicheAgent, NicheSettings
 from lcs_agents.engine.streams import Layout
 from lcs_agents.methods.bucket_brigade.kernels import METHOD
 from lcs_agents.rules.rule import Rule
 
 
 @dataclass(frozen=True, kw_only=True)
-class BucketBrigadeSettings(base.RuleSettings):
-    """Settings of `BucketBrigadeLCS`. A rule of strength S bids Cb * S * (b1 + b2 * specificity).
+class BucketBrigadeSettings(NicheSettings):
+    """Settings of `BucketBrigadeLCS`, besides those of `NicheSettings`.
+
+    A rule of strength S bids Cb * S * (b1 + b2 * specificity). With `niches=False` the first rules
+    are random, and a fifth of them are replaced every `ga_period` steps, as Goldberg did.
 
     Attributes:
         bid_coefficient: Cb.
@@ -23,16 +26,9 @@ class BucketBrigadeSettings(base.RuleSettings):
         bid_noise: the standard deviation of the noise added to each bid (sigma).
         tax: the share of its strength that each matching rule pays on each step (Ct).
         winner_tax: a further share that the winner pays. It makes long chains worth less.
-        overbid_fine: the share of its excess strength that a winner loses when its step leads to
-            less than it bid for. It keeps a general rule from living off its best situations.
-        exploration: the chance that a random matching rule wins the auction while learning.
+        life_tax: the share that every rule pays on each step, matching or not.
+        exploration: the chance that only the rules of one random action bid, while learning.
         initial_strength: of a rule made by covering, or given without one (S0).
-        wildcard_probability: the chance of # at each position of such a rule.
-        niches: True covers each missing action and breeds within match sets. False is Goldberg's
-            way: a random first population, of which a fifth is replaced in each generation.
-        ga_period: steps between runs of the genetic algorithm; 0 turns it off.
-        mutation_rate: for each position, and for the action.
-        offspring_strength: in a niche, a child's strength as a share of its parents' mean.
         memory: True adds a message board that rules match on and post to (a Type II system).
         message_bits: the size of that board.
     """
@@ -54,53 +50,42 @@ class BucketBrigadeSettings(base.RuleSettings):
             "mutation_rate": 0.02,
         },
     }
-    FIXED: ClassVar = ("population_size", "memory", "message_bits")
-    DISCOVERY: ClassVar = (
-        *("wildcard_probability", "niches", "ga_period", "mutation_rate", "offspring_strength"),
-    )
+    FIXED: ClassVar = ("population_size", "memory", "message_bits", "niches")
 
     bid_coefficient: float = base.share(0.02)
     specificity_bidding: bool = base.flag(False)
     bid_base: float = base.number(0.25)
     bid_per_position: float | None = base.number(None)
-    bid_noise: float = base.number(0.003)
-    tax: float = base.share(0.0001)
-    winner_tax: float = base.share(0.006)
-    overbid_fine: float = base.share(1.0)
+    bid_noise: float = base.number(0.0)
+    tax: float = base.share(0.0)
+    winner_tax: float = base.share(0.007)
+    life_tax: float = base.share(0.0)
     exploration: float | None = base.share(None)
     initial_strength: float = base.number(0.01)
-    wildcard_probability: float | None = base.share(None)
-    niches: bool = base.flag(True)
-    ga_period: int = base.whole(200)
-    mutation_rate: float | None = base.share(None)
-    offspring_strength: float = base.share(0.5)
+    exception_fine: float = base.share(0.7)
     memory: bool = base.flag(False)
     message_bits: int = base.whole(2, 1, 4)
 
     def idle(self) -> dict[str, str]:
-        by_specificity, genetic = (
-            ("bid_base", "bid_per_position"),
-            ("mutation_rate", "offspring_strength"),
-        )
+        by_specificity = "bid_base", "bid_per_position"
         return (
             base.idle_if(not self.memory, "without memory=True", "message_bits")
             | base.idle_if(
                 not self.specificity_bidding, "without specificity_bidding=True", *by_specificity
             )
-            | base.idle_if(not self.niches, "with niches=False", "offspring_strength")
-            | base.idle_if(not self.ga_period, "with ga_period=0", *genetic)
             | super().idle()
         )
 
     def sized(self, length: int, choices: int) -> Self:
-        sized = self.filled(
-            population_size=min(max(1000, 8 * length * choices), 20_000),
-            # A new rule that is too general outbids the right ones until it has been fined. On a
-            # short input that is soon.
-            wildcard_probability=0.6 if length <= 8 else max(0.2, 1 - 14 / length),
-            mutation_rate=min(1 / length, 0.1),
-            exploration=0.05 if self.memory else 0.2,  # a random message blurs what the board means
-            bid_per_position=max(1 - self.bid_base, 0) / length,
+        sized = (
+            super()
+            .sized(length, choices)
+            .filled(
+                exploration=0.1
+                if self.memory
+                else 0.3,  # a random message blurs what the board means
+                bid_per_position=max(1 - self.bid_base, 0) / length,
+            )
         )
         numbers = sized.numbers()
         factor = numbers["bid_base"] + numbers["bid_per_position"] * length
@@ -116,19 +101,18 @@ class BucketBrigadeSettings(base.RuleSettings):
         return super().numbers() | flat
 
 
-class BucketBrigadeLCS(RuleAgent):
+class BucketBrigadeLCS(NicheAgent):
     """Matching rules bid in a noisy auction, and the winner pays its bid to the previous one."""
 
     Settings = BucketBrigadeSettings
     VOTE_NAME = "bid"
     METHOD = METHOD
-    NEEDS_POSITIVE_REWARD = True
 
     def vote_of(self, rule: Rule) -> float:
         """The rule's bid, without noise."""
         numbers, specified = self.settings.numbers(), sum(map(rule.condition.count, "01"))
         factor = numbers["bid_base"] + numbers["bid_per_position"] * specified
-        return float(numbers["bid_coefficient"] * rule.strength * factor)
+        return float(numbers["bid_coefficient"] * super().vote_of(rule) * factor)
 
     def add_memory(self, plain: Layout, settings: Any) -> Layout:
         return plain._replace(board=settings.memory * settings.message_bits)

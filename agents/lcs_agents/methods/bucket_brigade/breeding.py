@@ -1,17 +1,14 @@
-"""The bucket brigade's two genetic algorithms: within a match set, and Goldberg's generations."""
+"""Goldberg's genetic algorithm: generations over the whole population, with crowding."""
 
-from lcs_agents.engine.bits import Words, count_ones
-from lcs_agents.engine.discovery import cross_at_one_point, mutate_freely, mutate_in_niche
+from lcs_agents.engine.bits import count_ones
+from lcs_agents.engine.discovery import cross_at_one_point, mutate_freely
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.matching import find_equal, match
 from lcs_agents.engine.population import CARE, VALUE, Population, any_slot, copy_rule, first_child
 from lcs_agents.engine.state import State
 from lcs_agents.engine.strength import (
     add_rule,
     delete_rule,
     draw_by_strength,
-    draw_from_matches,
-    trim_weak,
 )
 
 GENERATION_SHARE = 0.2
@@ -26,21 +23,6 @@ def mate(state: State, mother: int, father: int) -> float:
     copy_rule(population, child + 1, father)
     cross_at_one_point(population, state.rng)
     return float(population.rules[mother].strength + population.rules[father].strength) / 2
-
-
-@kernel
-def breed_in_niche(state: State, situation: Words) -> None:
-    population, settings, rng = state.population, state.settings[0], state.rng
-    matches = match(population, situation)
-    if matches == 0:
-        return
-    mother = draw_from_matches(population, matches, rng)
-    strength = mate(state, mother, draw_from_matches(population, matches, rng))
-    for child in range(first_child(population), len(population.rules)):
-        mutate_in_niche(population, child, situation, settings.mutation_rate, rng)
-        if find_equal(population, child) < 0:  # only one rule wins, so a copy would add nothing
-            trim_weak(population, settings.population_size - 1, rng)
-            add_rule(population, child, settings.offspring_strength * strength)
 
 
 @kernel

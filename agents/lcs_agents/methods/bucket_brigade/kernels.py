@@ -4,23 +4,16 @@ import math
 
 import numpy as np
 
-from lcs_agents.engine.discovery import make_cover
+from lcs_agents.engine import journal, niches
 from lcs_agents.engine.jit import kernel
-from lcs_agents.engine.matching import find_equal, match
-from lcs_agents.engine.population import RULE_FIELDS, any_allowed, specificity
-from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import Method, State, clear_votes, situation_of
-from lcs_agents.engine.streams import BEFORE, NOW, survivors
-from lcs_agents.engine.strength import (
-    add_rule,
-    cover_every_choice,
-    cover_one_choice,
-    set_strength,
-    trim_weak,
-)
-from lcs_agents.methods.bucket_brigade.breeding import breed_generation, breed_in_niche
+from lcs_agents.engine.matching import match, match_action
+from lcs_agents.engine.population import any_allowed, specificity
+from lcs_agents.engine.rng import Rng, uniform
+from lcs_agents.engine.state import Method, State, best_vote, situation_of
+from lcs_agents.engine.streams import BEFORE, NOW, list_action_set, survivors
+from lcs_agents.engine.strength import cover_one_choice, pay
+from lcs_agents.methods.bucket_brigade.breeding import breed_generation
 
-BARGAIN = 1.1  # a step worth this many times the highest bid for it calls for a new rule
 HOPELESS = 10  # sigmas behind the highest bid; the chance to win is then under 1e-12
 
 
@@ -38,81 +31,76 @@ def normal(rng: Rng) -> float:
 def bid_rate(state: State, slot: int) -> float:
     """The share of its strength that a rule bids."""
     settings = state.settings[0]
+    if not settings.specificity_bidding:
+        return float(settings.bid_coefficient)
     factor = settings.bid_base + settings.bid_per_position * specificity(state.population, slot)
     return float(settings.bid_coefficient * factor)
 
 
 @kernel
-def bid_of(state: State, slot: int) -> float:
-    return float(bid_rate(state, slot) * state.population.rules[slot].strength)
-
-
-@kernel
 def vote(state: State, matches: int) -> None:
-    clear_votes(state.votes)
+    """Leave each matching rule's bid in `weights`, and each choice's highest in the votes."""
+    population = state.population
+    niches.mark_exceptions(state, matches)
     for index in range(matches):
-        slot = state.population.matches[index]
-        choice = state.population.rules[slot].action
-        state.votes[0, choice] = max(state.votes[0, choice], bid_of(state, slot))
+        rule = population.rules[population.matches[index]]
+        standing = niches.standing(state, rule)
+        bid = bid_rate(state, population.matches[index]) * standing if standing >= 0 else standing
+        population.weights[index] = bid
+        state.votes[0, rule.action] = max(state.votes[0, rule.action], bid)
 
 
 @kernel
-def highest_bid(state: State, matches: int) -> float:
-    highest = 0.0
-    for index in range(matches):
-        highest = max(highest, bid_of(state, state.population.matches[index]))
-    return highest
-
-
-@kernel
-def auction(state: State, matches: int, highest: float, rng: Rng) -> int:
-    """The matching rule with the highest noisy bid."""
-    settings, slots = state.settings[0], state.population.matches
+def auction(state: State, matches: int, rng: Rng) -> int:
+    """The place in the match set of the highest noisy bid; now and then of that for any action."""
+    settings, population = state.settings[0], state.population
+    wanted, highest, winner, best_offer = -1, best_vote(state.votes), 0, -np.inf
     if uniform(rng) < settings.exploration:
-        return int(slots[below(rng, matches)])
-    winner, best_offer = slots[0], -np.inf
+        while wanted < 0 or state.votes[0, wanted] < 0:
+            wanted = any_allowed(population, rng)
+        highest = state.votes[0, wanted]
+    first_note, ties = population.totals[0].noted, 0
     for index in range(matches):
-        bid = bid_of(state, slots[index])
-        if bid >= highest - HOPELESS * settings.bid_noise:
-            offer = bid + settings.bid_noise * normal(rng)
-            if offer > best_offer:
-                winner, best_offer = slots[index], offer
-    return int(winner)
+        slot, bid, noise = population.matches[index], population.weights[index], 0.0
+        competes = bid >= 0 and (wanted < 0 or population.rules[slot].action == wanted)
+        if competes and bid >= highest - HOPELESS * settings.bid_noise:
+            noise = settings.bid_noise * normal(rng) if settings.bid_noise else 0.0
+            ties = 1 if bid + noise > best_offer else ties + (bid + noise == best_offer)
+            if bid + noise >= best_offer and (ties == 1 or uniform(rng) * ties < 1):
+                winner, best_offer = index, bid + noise
+        if journal.is_traced(population):
+            journal.note(population, slot, journal.MATCHED, bid, noise)
+    if first_note + winner < len(population.journal):
+        population.journal[first_note + winner].reason = journal.WON
+    return winner
 
 
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     if matches == 0:
         return any_allowed(state.population, rng)
-    winner = auction(state, matches, highest_bid(state, matches), rng)
+    vote(state, matches)
+    winner = state.population.matches[auction(state, matches, rng)]
     return int(state.population.rules[winner].action)
 
 
 @kernel
-def cover_bargain(state: State, stream: int, worth: float) -> None:
-    """The last step was worth more than any rule bid for it, so add one that will."""
-    population, settings = state.population, state.settings[0]
-    situation, choice = situation_of(state, stream, BEFORE), state.streams.records[stream].choice
-    child = make_cover(population, situation, choice, settings.wildcard_probability, state.rng)
-    spent = bid_rate(state, child) + settings.winner_tax
-    if spent > 0 and find_equal(population, child) < 0:
-        trim_weak(population, settings.population_size - 1, state.rng)
-        add_rule(population, child, worth / spent)
-
-
-@kernel
-def settle(state: State, stream: int, payment: float, worth: float) -> None:
-    """Pay the last winner, and fine it if it bids more than its step's worth can sustain."""
-    settings, record = state.settings[0], state.streams.records[stream]
-    for slot in survivors(state.population, state.streams, stream):
-        strength = state.population.rules[slot].strength + payment
-        spent = bid_rate(state, slot) + settings.winner_tax
-        if strength * spent > worth:
-            strength -= settings.overbid_fine * (strength - worth / spent)
-        set_strength(state.population, slot, strength)
-        fair_bid = worth * bid_rate(state, slot) / spent
-        if settings.discovery and settings.niches and fair_bid > BARGAIN * record.expected:
-            cover_bargain(state, stream, worth)
+def settle(state: State, stream: int, next_bid: float) -> None:
+    """The clearinghouse: pass a bid back to those who made the last step, and review them."""
+    population, settings, record = (
+        state.population,
+        state.settings[0],
+        state.streams.records[stream],
+    )
+    backers = survivors(population, state.streams, stream)
+    for slot in backers:
+        pay(population, slot, next_bid, journal.NEXT_BID)
+    if len(backers) and (settings.niches or settings.overbid_fine):
+        rate = bid_rate(state, backers[0]) if not settings.niches else record.rate
+        if rate + settings.winner_tax > 0:
+            earned = (record.reward + next_bid) / (rate + settings.winner_tax)
+            situation = situation_of(state, stream, BEFORE)
+            niches.review(state, backers, situation, record.choice, earned, record.expected)
     record.count = 0
 
 
@@ -122,24 +110,32 @@ def act(state: State, stream: int) -> int:
     situation, record = situation_of(state, stream, NOW), state.streams.records[stream]
     matches = match(population, situation)
     if settings.discovery and settings.niches:
-        matches = cover_every_choice(state, situation, matches)
+        matches = niches.cover(state, situation, matches)
     elif settings.discovery and matches == 0:
         matches = cover_one_choice(state, situation, settings.initial_strength)
     if matches == 0:
-        settle(state, stream, 0.0, record.reward)
+        settle(state, stream, 0.0)
         return any_allowed(population, state.rng)
-    highest = highest_bid(state, matches)
-    winner = auction(state, matches, highest, state.rng)
-    bid = bid_of(state, winner)
+    vote(state, matches)
+    highest, place = best_vote(state.votes), auction(state, matches, state.rng)
+    winner, bid = population.matches[place], population.weights[place]
+    choice, serial = population.rules[winner].action, population.totals[0].serial
+    rate = bid_rate(state, winner)
     for index in range(matches):
         slot = population.matches[index]
         strength = population.rules[slot].strength
-        cost = bid + settings.winner_tax * strength if slot == winner else 0.0
-        set_strength(population, slot, strength * (1 - settings.tax) - cost)
-    choice, serial = population.rules[winner].action, population.totals[0].serial
-    settle(state, stream, bid, record.reward + highest)  # the clearinghouse
-    state.streams.members[stream, 0] = winner
-    record.count, record.serial, record.expected = 1, serial, highest
+        pay(population, slot, -settings.tax * strength, journal.TAX)
+        if slot == winner or (settings.niches and population.rules[slot].action == choice):
+            pay(population, slot, -bid_rate(state, slot) * strength, journal.BID)
+            pay(population, slot, -settings.winner_tax * strength, journal.WINNER_TAX)
+    # With niches, an exploring step does not cheat those who led up to it.
+    settle(state, stream, highest if settings.niches else bid)
+    if settings.niches:
+        backers = match_action(population, situation, choice)
+        list_action_set(population, state.streams, stream, backers, choice)
+    else:
+        state.streams.members[stream, 0], record.count = winner, 1
+    record.serial, record.rate, record.expected = serial, rate, highest / rate if rate else 0.0
     return int(choice)
 
 
@@ -151,29 +147,32 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         state.streams.records[stream],
     )
     record.reward = max(reward, 0.0)
-    for slot in survivors(population, state.streams, stream):
-        set_strength(population, slot, population.rules[slot].strength + record.reward)
-    if terminated:
-        settle(state, stream, 0.0, record.reward)
-    elif truncated:  # the chain was cut, not ended
-        next_bid = highest_bid(state, match(population, situation_of(state, stream, NOW)))
-        settle(state, stream, next_bid, record.reward + next_bid)
+    if record.reward:
+        for slot in survivors(population, state.streams, stream):
+            pay(population, slot, record.reward, journal.REWARD)
+    if terminated or truncated:
+        next_bid = 0.0
+        if not terminated:  # the chain was cut, not ended
+            vote(state, match(population, situation_of(state, stream, NOW)))
+            next_bid = max(best_vote(state.votes), 0.0)
+        settle(state, stream, next_bid)
+    for slot in range(64 * population.totals[0].words if settings.life_tax else 0):
+        if population.rules[slot].numerosity:
+            pay(
+                population,
+                slot,
+                -settings.life_tax * population.rules[slot].strength,
+                journal.LIFE_TAX,
+            )
     population.totals[0].time += 1
     is_due = settings.ga_period > 0 and population.totals[0].time % settings.ga_period == 0
-    if settings.discovery and is_due:
-        if settings.niches:
-            breed_in_niche(state, situation_of(state, stream, BEFORE))
-        else:
-            breed_generation(state)
+    if settings.discovery and is_due and not settings.niches:
+        breed_generation(state)
 
 
 METHOD = Method(
-    "BucketBrigadeLCS",
-    np.dtype(RULE_FIELDS),
-    2,
-    vote,
-    sample,
-    act,
-    learn,
-    stream=(("expected", "f8"),),  # the highest bid when the last winner acted
+    *("BucketBrigadeLCS", niches.RULE, 2, vote, sample, act, learn),
+    lowest=(("strength", 0.0), ("doubt", 0.0), ("exception", 0)),
+    # At the last auction: the winner's bid rate, and the strength behind the highest bid.
+    stream=(("rate", "f8"), ("expected", "f8")),
 )

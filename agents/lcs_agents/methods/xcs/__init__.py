@@ -1,5 +1,6 @@
 """XCS (Wilson 1995): rules predict payoff, and the accurate ones breed."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -29,6 +30,7 @@ class XCSSettings(base.HistorySettings):
         accuracy_power: nu.
         gradient: scale prediction updates in multi-step tasks by each rule's share of fitness.
         wildcard_probability: the chance of # at each position when covering (P#).
+        selection: of parents: "tournament", or "roulette" on fitness as in Wilson's first XCS.
         tournament_share: of the action set.
         deletion_threshold: the experience from which low fitness hastens deletion (theta_del).
         unfit_share: fitness counts as low under this share of the mean (delta).
@@ -43,7 +45,7 @@ class XCSSettings(base.HistorySettings):
     DISCOVERY: ClassVar = (
         *("ga_threshold", "crossover_probability", "mutation_rate", "wildcard_probability"),
         *("tournament_share", "deletion_threshold", "unfit_share", "subsumption_threshold"),
-        *("ga_subsumption", "action_set_subsumption"),
+        *("ga_subsumption", "action_set_subsumption", "selection"),
     )
 
     gamma: float = base.share(0.95)
@@ -56,6 +58,7 @@ class XCSSettings(base.HistorySettings):
     accuracy_power: float = base.number(5.0, 0, 100)
     gradient: bool = base.flag(True)
     wildcard_probability: float | None = base.share(None)
+    selection: str = base.choice("tournament", "roulette")
     tournament_share: float = base.number(0.4, 0.01, 1)
     deletion_threshold: int = base.whole(20)
     unfit_share: float = base.share(0.1)
@@ -65,9 +68,15 @@ class XCSSettings(base.HistorySettings):
 
     def idle(self) -> dict[str, str]:
         subsumes = self.ga_subsumption or self.action_set_subsumption
-        return super().idle() | base.idle_if(
-            not subsumes, "without subsumption", "subsumption_threshold"
+        roulette = base.idle_if(self.selection == "roulette", "with roulette", "tournament_share")
+        return (
+            roulette
+            | super().idle()
+            | base.idle_if(not subsumes, "without subsumption", "subsumption_threshold")
         )
+
+    def numbers(self) -> dict[str, Any]:
+        return super().numbers() | {"selection": self.selection == "roulette"}
 
     def sized(self, length: int, choices: int) -> Self:
         return self.filled(
@@ -93,6 +102,32 @@ class XCS(RuleAgent):
 
     def add_memory(self, plain: Layout, settings: Any) -> Layout:
         return plain.with_history(settings.memory * settings.history)
+
+    def exploit_figures(self, before: Any = None) -> dict[str, float]:
+        """Of the exploit problems since the population's totals were `before`."""
+        now = self.engine.state.population.totals[0]
+
+        def mean(total: str, count: str) -> float:
+            names = [f"exploit_{total}", f"exploit_{count}"]
+            gained, over = (now[name] - (0 if before is None else before[name]) for name in names)
+            return float(gained / over) if over else math.nan
+
+        return {
+            "problems": int(now["episodes"] + 1) // 2,
+            "performance": mean("return", "problems"),
+            "steps": mean("steps", "problems"),
+            "system_error": mean("error", "predictions"),
+        }
+
+    def own_log(self) -> dict[str, float]:
+        figures = self.exploit_figures(vars(self).get("_logged"))
+        self._logged = self.engine.state.population.totals[0].copy()
+        names = {
+            "performance": "ep_rew_mean",
+            "steps": "ep_len_mean",
+            "system_error": "system_error",
+        }
+        return {f"exploit/{shown}": figures[name] for name, shown in names.items()}
 
     def figures(self) -> Figures:
         return {

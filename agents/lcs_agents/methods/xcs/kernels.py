@@ -102,8 +102,23 @@ def subsume_in_set(state: State, members: NDArray[np.int64]) -> None:
 
 
 @kernel
+def spin_roulette(state: State, members: NDArray[np.int64]) -> int:
+    total = 0.0
+    for slot in members:
+        total += state.population.rules[slot].fitness
+    point = uniform(state.rng) * total
+    for slot in members:
+        point -= state.population.rules[slot].fitness
+        if point < 0:
+            break
+    return int(slot)
+
+
+@kernel
 def select_parent(state: State, members: NDArray[np.int64]) -> int:
-    """A tournament that each copy of a rule enters with probability `tournament_share`."""
+    """By fitness, or in a tournament that each copy enters with probability `tournament_share`."""
+    if state.settings[0].selection:
+        return spin_roulette(state, members)
     rules, stays_out = state.population.rules, 1 - state.settings[0].tournament_share
     winner, best = -1, 0.0
     while winner < 0:
@@ -175,7 +190,10 @@ def is_due(state: State, members: NDArray[np.int64]) -> bool:
 def reinforce(state: State, stream: int, payoff: float, gradient: bool) -> bool:
     """Pay the waiting action set, and return whether the rules or `matches` may have changed."""
     population, settings = state.population, state.settings[0]
-    members = survivors(population, state.streams, stream)
+    members, record = survivors(population, state.streams, stream), state.streams.records[stream]
+    if not record.exploring:
+        population.totals[0].exploit_error += abs(payoff - record.predicted)
+        population.totals[0].exploit_predictions += 1
     update_set(state, members, payoff, gradient)
     if not settings.discovery:
         return False
@@ -233,18 +251,25 @@ def act(state: State, stream: int) -> int:
     population.totals[0].time += record.exploring
     matches = look_ahead(state, stream)
     choice = any_choice(state, state.rng) if record.exploring else best_choice(state, state.rng)
+    predicted = state.votes[0, choice] if state.votes[0, choice] > NO_VOTE else 0.0
     if record.steps > 0:
         payoff = record.reward + discounted_best(state)
         if reinforce(state, stream, payoff, state.settings[0].gradient):
             matches = match(population, situation_of(state, stream, NOW))
     list_action_set(population, state.streams, stream, matches, choice)
+    record.predicted = predicted
     return choice
 
 
 @kernel
 def learn(state: State, stream: int, reward: float, terminated: bool, truncated: bool) -> None:
     record = state.streams.records[stream]
-    record.reward = reward
+    record.reward, record.earned = reward, reward + (record.earned if record.steps else 0.0)
+    if (terminated or truncated) and not record.exploring:
+        totals = state.population.totals[0]
+        totals.exploit_problems += 1
+        totals.exploit_steps += record.steps + 1
+        totals.exploit_return += record.earned
     if truncated and not terminated:
         look_ahead(state, stream)
         reward += discounted_best(state)
@@ -256,6 +281,9 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 _LOWEST = (("fitness", 1e-60), ("set_size", 1e-9), ("error", 0.0), ("experience", 0))
 METHOD = Method(
     *("XCS", RULE, 2, vote_by_fitness, sample, act, learn, "fitness", _LOWEST),
-    stream=(("exploring", "i8"),),
-    totals=(("worth_ceiling", "f8"),),  # a mean fitness up to which the deletion bounds hold
+    stream=(("exploring", "i8"), ("predicted", "f8"), ("earned", "f8")),
+    totals=(
+        ("worth_ceiling", "f8"),  # a mean fitness up to which the deletion bounds hold
+        *((f"exploit_{n}", "f8") for n in ("problems", "steps", "return", "predictions", "error")),
+    ),
 )
