@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -10,7 +9,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from lcs_gym.body import Body
@@ -39,6 +37,8 @@ def as_env(env: Any) -> Any:
         except gym.error.UnregisteredEnv as error:
             raise ValueError(f"env is {env!r}, which is no known id. {error}") from None
     if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
+        if not isinstance(env, type) and hasattr(env, "step") and hasattr(env, "reset"):
+            raise old_api_error(env)
         raise ValueError(
             f"env is {env!r:.80}; expected an id, a Gymnasium Env or vector env, or an SB3 VecEnv"
         )
@@ -88,9 +88,6 @@ def layers(env: Any) -> list[Any]:
         return [*layers(env.venv), env]
     if isinstance(env, SyncVectorEnv) or is_sb3(env, "DummyVecEnv"):
         return layers(env.envs[0])
-    is_remote = isinstance(env, AsyncVectorEnv) or is_sb3(env, "SubprocVecEnv")
-    if is_remote and _remote_has(env, "action_names") and _remote_has(env, "body"):
-        return layers(_local_twin(env))
     return [env]
 
 
@@ -139,35 +136,22 @@ def checked_reward(reward: Any) -> float:
     return value
 
 
-def _remote(venv: Any, method: str, *arguments: Any) -> Any:
-    """Call a method of the first sub-env, which lives in another process."""
-    if isinstance(venv, AsyncVectorEnv):
-        return venv.call(method, *arguments)[0]
-    return venv.env_method(method, *arguments, indices=0)[0]
+def remote_attribute(env: Any, name: str, fetch: bool = True) -> Any:
+    """That of the first sub-env, if it is in another process and has one; otherwise None.
 
-
-def _remote_has(venv: Any, name: str) -> bool:
-    return bool(_remote(venv, "has_wrapper_attr", name))
-
-
-def _local_twin(venv: Any) -> gym.Env:
-    """One of our tasks in another process, with the wrappers that change what it observes.
-
-    Wrappers often hold lambdas, which cannot be sent back, so they are rebuilt from their names.
+    Without `fetch` it is only looked for, as a wrapper's functions often cannot be sent back.
     """
-    twin = _remote(venv, "get_wrapper_attr", "unwrapped")
-    names = re.findall(r"<(\w+)", _remote(venv, "__str__"))
-    stock: dict[str, Any] = {
-        "NormalizeObservation": wrappers.NormalizeObservation,
-        "FlattenObservation": wrappers.FlattenObservation,
-        "FrameStackObservation": lambda env: wrappers.FrameStackObservation(
-            env, _remote(venv, "get_wrapper_attr", "stack_size")
-        ),
-    }
-    for name in reversed(names):
-        if name in stock:
-            twin = stock[name](twin)
-    if _remote_has(venv, "observation") and not stock.keys() & names:
-        space = space_of(venv, "observation_space")
-        twin = wrappers.TransformObservation(twin, lambda o: _remote(venv, "observation", o), space)
-    return gym.ActionWrapper(twin) if _remote_has(venv, "action") else twin
+    if not (isinstance(env, AsyncVectorEnv) or is_sb3(env, "SubprocVecEnv")):
+        return None
+    call = env.call if isinstance(env, AsyncVectorEnv) else env.env_method
+    if not call("has_wrapper_attr", name)[0]:
+        return None
+    return call("get_wrapper_attr", name)[0] if fetch else True
+
+
+def old_api_error(env: Any) -> ValueError:
+    return ValueError(
+        f"{type(getattr(env, 'unwrapped', env)).__name__} has the old Gym API. Derive it from "
+        "gymnasium.Env, let reset(seed=None, options=None) return (observation, info), and let "
+        "step return (observation, reward, terminated, truncated, info)"
+    )

@@ -4,7 +4,6 @@ import os
 import re
 import statistics
 from collections.abc import Iterable
-from itertools import dropwhile
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -31,14 +30,17 @@ _SYMBOLS = {
 }
 _LEGEND = "use . for empty, S for a start, O for an obstacle, B for border and F for food"
 _SEPARATOR = re.compile("[,;|\t]")
+_FLOAT = re.compile(r"\b(\d)\.0+(e\+00)?(?=[\s,;]|$)")  # as np.savetxt writes a digit
 _WRAPPING = str.maketrans("", "", "\ufeff\"'[]")
 
 
 def read_layout(layout: Layout) -> tuple[str, ...]:
     """The map's rows in the symbols `.SOBFQG`. Errors count rows and columns from 1."""
-    lines = [line.translate(_WRAPPING) for line in _lines(layout)]
-    filled = (line for line in lines if line.strip() and line.strip(",;|\t "))
-    rows = _split_cells(list(dropwhile(_is_title, filled)))
+    lines = [_FLOAT.sub(r"\1", line.translate(_WRAPPING)) for line in _lines(layout)]
+    filled = [number for number, line in enumerate(lines) if line.strip().strip(",;|\t ")]
+    while len(filled) > 1 and _is_title(lines[filled[0]], [lines[number] for number in filled[1:]]):
+        del filled[0]
+    rows = _split_cells([lines[number] for number in filled], lines[min(filled, default=0) :])
     if not rows:
         raise ValueError("the map is empty; expected rows such as ['OOOO', 'O.FO', 'OOOO']")
     if (cells := sum(map(len, rows))) > MAX_CELLS:
@@ -78,23 +80,50 @@ def _cell_text(cell: Any) -> str:
     return f"{cell:g}" if isinstance(cell, Real) else str(cell)
 
 
-def _is_title(line: str) -> bool:
-    """One or two strange letters may be a mistyped row, which must not be dropped."""
-    words = re.findall(r"[^\W\d_]+", line.lower())
-    return any(len(set(word) - _SYMBOLS.keys()) >= 3 for word in words)
+def _is_title(line: str, others: list[str]) -> bool:
+    """Whether it cannot be a row, not even a mistyped one, which must not be dropped."""
+    letters, last = re.findall(r"[^\W\d_]", line), others[-1]
+    if not set(letters) - _SYMBOLS.keys():
+        return False
+    if re.search(r"[A-Z][a-z]{2}|[^\W\d_]{3} +\w|[^\W\d_]{3}:", line) and not re.search(
+        r"\w{3} +\w|[A-Z][a-z]", last
+    ):
+        return True  # it is written as words are, and the map is not
+    cells, width = (len(re.sub(r"[\s,;|]", "", text)) for text in (line, last))
+    strange = sum(letter not in _SYMBOLS for letter in letters)
+    return (
+        strange >= 3 and abs(cells - width) > 1 and abs(len(line.strip()) - len(last.strip())) > 1
+    )
 
 
-def _split_cells(lines: list[str]) -> list[Any]:
-    """Each row as a sequence of cells."""
+def _split_cells(lines: list[str], with_blanks: list[str]) -> list[Any]:
+    """Each row as a sequence of cells. `with_blanks` has the blank lines too, and no title."""
     stripped = [line.strip().strip(",;|").strip() for line in lines]
     if any(map(_SEPARATOR.search, stripped)):
         return _split_table(lines)
     spaced = all(len(cell) == 1 for line in stripped for cell in line.split())
     has_empty_symbol = any(symbol in line for line in stripped for symbol in _SPELLINGS["."])
-    if spaced or has_empty_symbol:
+    if has_empty_symbol or (spaced and len(set(map(len, stripped))) <= 1):
         return ["".join(line.split()) for line in stripped]
-    # A drawing in which the corridors are blanks.
-    return [line.replace(" ", ".") for line in stripped]
+    return [row.replace(" ", ".") for row in _drawing(stripped, with_blanks)]
+
+
+def _drawing(stripped: list[str], lines: list[str]) -> list[str]:
+    """The rows of a map whose corridors are blanks, so that a blank line may be a row too."""
+    inner = "\n".join(lines).rstrip("\n").split("\n")
+    is_double_spaced = not any(inner[1::2])
+    whole = inner[::2] if is_double_spaced else inner
+    if len(set(map(len, whole))) == 1:  # nothing has been trimmed
+        margin = min(len(line) - len(line.lstrip()) for line in whole if line.strip())
+        end = max(len(line.rstrip()) for line in whole)
+        return [line[margin:end] for line in whole]
+    inner = "\n".join(line.strip() for line in lines).strip("\n").split("\n")
+    if "" in inner and not is_double_spaced:
+        raise ValueError(
+            f"map row {inner.index('') + 1} is blank, and could be a row of empty cells; write it "
+            "with dots, or delete it"
+        )
+    return stripped
 
 
 def _split_table(lines: list[str]) -> list[list[str]]:

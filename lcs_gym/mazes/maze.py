@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +36,8 @@ class MazeEnv(Task):
 
     Args:
         layout: the map, as rows, text or the path of a file.
-        torus: whether the edges wrap around. Otherwise obstacle lies outside.
+        torus: whether the edges wrap around. Otherwise obstacle lies outside; if it is not given
+            and the map's edge is open, a warning says so.
         moves: 8 or 4.
         slip: the chance that a move goes in one of the two neighbouring directions instead.
         noise: the chance that each perception bit is flipped.
@@ -53,7 +54,7 @@ class MazeEnv(Task):
     def __init__(
         self,
         layout: Layout | None = None,
-        torus: bool = False,
+        torus: bool | None = None,
         moves: int = 8,
         *,
         slip: float = 0.0,
@@ -72,7 +73,16 @@ class MazeEnv(Task):
         self.meals = None if meals is None else checks.whole_number("meals", meals, 1)
         self.eaten = 0
         moves = int(checks.one_of("moves", moves, (8, 4)))
-        self.grid = grid = Grid(read_layout(layout), checks.flag("torus", torus), moves)
+        self.grid = grid = Grid(
+            read_layout(layout), torus is not None and checks.flag("torus", torus), moves
+        )
+        edge = grid.rows[0] + grid.rows[-1] + "".join(row[0] + row[-1] for row in grid.rows)
+        if torus is None and set(edge) & set(".S"):
+            warnings.warn(
+                "the map's edge is open, and is taken to be walled in. Pass torus=True if it wraps "
+                "around, as the Woods maps do, or torus=False if it does not",
+                stacklevel=2,
+            )
         actions = [f"go {direction}" for direction in grid.directions]
         super().__init__(grid.features(), actions, body, observe_body, render_mode)
         self.facts = GridFacts(grid)  # of the bare map, whatever the options
@@ -202,7 +212,7 @@ class MazeEnv(Task):
             noise=self.noise,
             food_reward=self.food_reward,
             observe_body=self.observe_body,
-            body=BodyTable(*astuple(self.body)),
+            body=BodyTable(*vars(self.body).values()),
             meals=self.meals or 0,
         )
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -153,7 +152,7 @@ class QuestionEnv(Task):
         return 0.0
 
     def _tables(self, function: int, **fields: Any) -> QuestionTables:
-        body = BodyTable(*astuple(self.body))
+        body = BodyTable(*vars(self.body).values())
         return QuestionTables(
             function, self.n_bits, self.questions, self.observe_body, body, **fields
         )

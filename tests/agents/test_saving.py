@@ -40,7 +40,10 @@ def test_every_variant_of_version_1_opens_whole(name, tmp_path):
     env = gym.make(sample["env"], **sample["options"])
     agent = load(load(STORED / "version-1" / name).save(tmp_path / "again"), env)
     assert type(agent).__name__ == sample["class"]
-    rules = [[r.condition, r.action, sorted(r.details.items())] for r in agent.rules]
+    newer = {"doubt", "exception"}  # figures that version 1 did not have
+    assert not any(rule.details.get(name) for rule in agent.rules for name in newer)
+    details = [sorted(d for d in r.details.items() if d[0] not in newer) for r in agent.rules]
+    rules = [[r.condition, r.action, d] for r, d in zip(agent.rules, details, strict=True)]
     assert hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16] == sample["digest"]
     batch = np.array([env.reset(seed=seed)[0] for seed in range(12)])
     votes = agent.action_values(batch)

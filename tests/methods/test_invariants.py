@@ -133,8 +133,8 @@ def check_experience(store):
 
 def check(agent):
     check_population(agent)
-    if agent.engine.state.extra is not None:
-        check_experience(agent.engine.state.extra)
+    if hasattr(agent, "buffer"):
+        check_experience(agent.buffer)
 
 
 @each_variant
@@ -159,7 +159,7 @@ def test_after_training_with_a_vital_bit(method, chosen):
     agent = method(env, population_size=100, seed=0, **chosen).learn(3000)
     check(agent)
     assert agent.engine.state.population.totals["serial"] > agent.rule_count
-    if (store := agent.engine.state.extra) is not None:
+    if (store := getattr(agent, "buffer", None)) is not None:
         assert store.counters["serial"] > store.counters["states"]
 
 

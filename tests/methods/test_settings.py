@@ -90,7 +90,7 @@ def outcomes(method, chosen):
             starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
             arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
             arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")
-        steps = 500 if method is PlanningLCS else 3000 if method is ACS2 else 6000
+        steps = {"PlanningLCS": 500, "ACS2": 3000, "XCS": 12_000}.get(method.__name__, 6000)
         yield method(gym.make(task_id, **options), seed=0, **arguments).learn(steps).rules
 
 

@@ -61,7 +61,8 @@ def test_the_optimal_rules_are_the_widest_that_settle_the_answer(task_id, option
         questions = product(*([0, 1] if symbol == "#" else [int(symbol)] for symbol in condition))
         return np.ptp(task.answers(np.array(list(questions))).astype(int)) == 0
 
-    assert len(rules := task.optimal_rules()) == count
+    rules = task.optimal_rules()
+    assert len(rules) == count
     for condition, _ in rules:
         wider = (
             f"{condition[:i]}#{condition[i + 1 :]}" for i, s in enumerate(condition) if s != "#"

@@ -25,7 +25,7 @@ def no_display(monkeypatch):
 
 
 def needed(task_id):
-    return {"layout": ["S..O", ".O.F"]} if task_id == "CustomMaze-v0" else {}
+    return {"layout": ["S..O", ".O.F"], "torus": False} if task_id == "CustomMaze-v0" else {}
 
 
 def make(task_id, **options):

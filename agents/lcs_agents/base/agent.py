@@ -1,11 +1,11 @@
 """The verbs of every agent, and what Stable-Baselines3's tools ask of a model."""
 
-import os
+import copy
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
+from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
@@ -15,10 +15,8 @@ from lcs_agents.base import classes
 from lcs_agents.base import settings as base
 from lcs_agents.envs import as_env, is_sb3, layers, recipe_of, space_of
 from lcs_agents.storage import archive
-from lcs_agents.training.runners import Runner, run_with_progress_bar
+from lcs_agents.training.runners import CHANGING, RECENT_EPISODES, Runner, run_with_progress_bar
 from lcs_gym import checks
-
-_RECENT_EPISODES = 100
 
 
 class Blueprint(NamedTuple):
@@ -57,7 +55,7 @@ class Agent:
         preset: str | None = None,
         encoding: Any = None,
         verbose: int = 0,
-        tensorboard_log: str | os.PathLike[str] | None = None,
+        tensorboard_log: str | PathLike[str] | None = None,
         policy: Any = None,
         device: Any = None,
         **settings: Any,
@@ -70,11 +68,11 @@ class Agent:
         self.tensorboard_log = None if tensorboard_log is None else str(tensorboard_log)
         self.num_timesteps = self._num_timesteps_at_start = self._total_timesteps = 0
         self.start_time = time.time_ns()
-        self.ep_info_buffer: deque[dict[str, Any]] = deque(maxlen=_RECENT_EPISODES)
-        self.ep_success_buffer: deque[bool] = deque(maxlen=_RECENT_EPISODES)
+        self.ep_success_buffer: deque[bool] = deque(maxlen=RECENT_EPISODES)
         self.logger: Any = None
         self.has_own_logger = False
         self.agreement = ""
+        self.automatic: list[str] = []  # the settings that were left to be sized
         self.env: Any = None
         self.env_recipe: dict[str, Any] | None = None
         self._runner: Runner | None = None
@@ -149,27 +147,29 @@ class Agent:
         self.move_to(env)
         self._attach(env, None)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the agent to `path`, which gets `.zip` if it has no suffix, and return that."""
-        header = {
-            "classes": classes.lineage(type(self)),
-            "seed": self.seed,
-            "preset": self.preset,
-            "settings": asdict(self.settings),
-            "encoding": self.encoding.to_json(),
-            "actions": self.actions.to_json(),
-            "num_timesteps": self.num_timesteps,
-            "generator": self.generator.bit_generator.state,
-            "verbose": self.verbose,
-            "tensorboard_log": self.tensorboard_log,
-            "agreement": self.agreement,
-            "env": self.env_recipe,
-        }
-        return archive.write(path, header, self.arrays())
+    def save(self, path: archive.Target, exclude: Any = None, include: Any = None) -> Any:
+        """Write the agent to a binary file object, or to `path`, which gets `.zip` if it has no
+        suffix, and return that. The other arguments are SB3's, and ignored."""
+        with CHANGING:
+            header, arrays = self._header(), {k: v.copy() for k, v in self.arrays().items()}
+        return archive.write(path, header, arrays)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], env: Any = None, device: Any = None) -> Self:
-        """Read a saved agent. With `env` it can go on learning. `device` is ignored."""
+    def load(
+        cls,
+        path: archive.Target,
+        env: Any = None,
+        device: Any = None,
+        custom_objects: Mapping[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
+        **changes: Any,
+    ) -> Self:
+        """Read a saved agent. With `env` it can go on learning.
+
+        `changes` are new values for `seed`, `verbose`, `tensorboard_log` and the settings that can
+        change. Of SB3's `custom_objects`, only such settings count. Its other keywords do nothing.
+        """
         header, arrays = archive.read(path)
         with archive.blamed(path):
             saved = [name.strip() for name in header["classes"]]
@@ -190,9 +190,15 @@ class Agent:
             agent.restore(arrays)
             agent.generator.bit_generator.state = header["generator"]
             agent.num_timesteps = checks.whole_number("num_timesteps", header["num_timesteps"], 0)
+            agent.automatic = [
+                name for name in kind.Settings.names() if name in header.get("automatic", ())
+            ]
             agent.agreement = str(header["agreement"])
             if recipe := header["env"]:
                 agent.env_recipe = {"id": str(recipe["id"]), "options": dict(recipe["options"])}
+        # rl_zoo3 gives every model a learning rate of 0 to watch it.
+        custom = {k: v for k, v in (custom_objects or {}).items() if (k, v) != ("learning_rate", 0)}
+        agent._change({k: custom[k] for k in custom.keys() & kind.Settings.names()} | changes)
         if env is not None:
             agent.set_env(env)
         return agent
@@ -200,9 +206,10 @@ class Agent:
     def untrained_twin(self) -> Self:
         """A new agent like this one, on the same env, that has learned nothing."""
         twin = type(self)(
-            Blueprint(self.settings, self.encoding, self.actions),
+            Blueprint(self.settings, copy.deepcopy(self.encoding), self.actions),
             **{n: getattr(self, n) for n in ("seed", "preset", "verbose", "tensorboard_log")},
         )
+        twin.automatic = self.automatic
         twin.num_timesteps, twin.env_recipe = self.num_timesteps, self.env_recipe
         if self.env is not None:
             twin._attach(self.env, None)
@@ -222,7 +229,7 @@ class Agent:
         for name in sorted(set(changed) & set(settings.FIXED)):
             raise ValueError(f"{name} is fixed once an agent is made; make a new agent")
         settings.refuse_idle(changed)
-        self._settings = settings
+        self._settings, self.automatic = settings, sorted(set(self.automatic) - set(changed))
         self.apply_settings()
 
     @property
@@ -262,6 +269,11 @@ class Agent:
         return self._runner
 
     @property
+    def ep_info_buffer(self) -> deque[dict[str, Any]]:
+        """The return `r` and length `l` of the latest episodes."""
+        return self._runner.episodes if self._runner else deque()
+
+    @property
     def n_envs(self) -> int:
         return self.runner.width
 
@@ -284,6 +296,12 @@ class Agent:
     def get_vec_normalize_env(self) -> Any:
         wrappers = layers(self.env) if is_sb3(self.env, "VecEnvWrapper") else []
         return next((env for env in reversed(wrappers) if is_sb3(env, "VecNormalize")), None)
+
+    def set_random_seed(self, seed: int) -> None:
+        """Draw anew from here on; the env's next episodes follow at the next `set_env`."""
+        self._seed = checks.whole_number("seed", seed, 0)
+        self.generator = np.random.default_rng(np.random.SeedSequence(seed).spawn(2)[1])
+        self.reseed()
 
     def set_logger(self, logger: Any) -> None:
         """Log to this SB3 logger, whatever `verbose` and `tensorboard_log` say."""
@@ -313,6 +331,9 @@ class Agent:
         """New settings, checked against the spaces, with values in place of None."""
         return settings
 
+    def reseed(self) -> None:
+        """Called when `generator` is new."""
+
     def apply_settings(self) -> None:
         """Called when `settings` has changed."""
 
@@ -337,6 +358,38 @@ class Agent:
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take over saved `arrays`. A ValueError says why they are not safe to run."""
         raise NotImplementedError
+
+    def _header(self) -> dict[str, Any]:
+        return {
+            "classes": classes.lineage(type(self)),
+            "seed": self.seed,
+            "preset": self.preset,
+            "settings": asdict(self.settings),
+            "encoding": self.encoding.to_json(),
+            "actions": self.actions.to_json(),
+            "num_timesteps": self.num_timesteps,
+            "generator": self.generator.bit_generator.state,
+            "verbose": self.verbose,
+            "tensorboard_log": self.tensorboard_log,
+            "agreement": self.agreement,
+            "automatic": self.automatic,
+            "env": self.env_recipe,
+        }
+
+    def _change(self, changes: dict[str, Any]) -> None:
+        """Take what the constructor takes, as a script that resumes passes it all again."""
+        if changes.pop("preset", self.preset) != self.preset:
+            raise ValueError(f"the agent was made with preset={self.preset!r}, which cannot change")
+        for name in ("policy", "encoding", "rules"):  # it has its own by now
+            changes.pop(name, None)
+        self.verbose = int(changes.pop("verbose", self.verbose) or 0)
+        log = changes.pop("tensorboard_log", self.tensorboard_log)
+        self.tensorboard_log = None if log is None else str(log)
+        if (seed := changes.pop("seed", None)) is not None:
+            self.set_random_seed(seed)
+        self._refuse_unknown(changes)
+        if changes:
+            self.settings = replace(self.settings, **changes)
 
     def _attach(self, env: Any, seed: int | None) -> None:
         seed = int(self.generator.integers(2**31)) if seed is None else seed

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from lcs_agents.base import settings as base
 from lcs_agents.base.rule_agent import RuleAgent
+from lcs_agents.engine.bits import pack
+from lcs_agents.engine.growth import Growth
+from lcs_agents.engine.population import CARE, VALUE
+from lcs_agents.engine.state import State
 from lcs_agents.rules.arrays import Figures
 from lcs_agents.rules.rule import Rule
 
@@ -73,6 +79,17 @@ class NicheAgent(RuleAgent):
 
     def vote_of(self, rule: Rule) -> float:
         return rule.strength * (1 - rule.figures.get("doubt", 0))
+
+    def after_growth(self, old: State, growth: Growth) -> None:
+        """An exception stays with one situation, and so specifies the new positions too."""
+        population, length = self.engine.state.population, self.engine.layout.length
+        rules = old.population.rules[: len(old.population.matches)]
+        slots = np.flatnonzero(rules["exception"] * rules["numerosity"])
+        population.patterns[slots, CARE] = pack(np.ones(length, np.uint8))
+        population.patterns[slots, VALUE] = growth.of_situations(
+            old.population.patterns[slots, VALUE]
+        )
+        self.engine.restore(self.engine.arrays())
 
     def figures(self) -> Figures:
         own: Any = {"doubt": ("doubt", 0.0), "exception": ("exception", 0)}

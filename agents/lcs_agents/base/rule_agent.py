@@ -1,7 +1,7 @@
 """An agent whose rules are ternary conditions over bits, in a population on the engine."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -9,22 +9,24 @@ import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base.agent import Agent, Blueprint
-from lcs_agents.encoding import Encoding, as_encoding, moved_encoding
+from lcs_agents.encoding import Encoding, as_encoding, declared_encoding, moved_encoding
 from lcs_agents.encoding.actions import Actions, actions_for
-from lcs_agents.encoding.memory import with_memory
+from lcs_agents.encoding.memory import groups_of, with_memory
 from lcs_agents.engine.core import Engine
+from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.rng import new_rng
-from lcs_agents.engine.state import Method
+from lcs_agents.engine.state import Method, State
 from lcs_agents.engine.streams import Layout
 from lcs_agents.rules.arrays import Figures, Rulebook, random_rules
 from lcs_agents.rules.compaction import compact
 from lcs_agents.rules.compaction_inputs import Sources, inputs_for
 from lcs_agents.rules.explanation import Explanation, explain
-from lcs_agents.rules.files import RuleSource, check_figures, parse_rules
+from lcs_agents.rules.files import RuleSource, parse_rules, thresholds_in, usable
 from lcs_agents.rules.rule import Rule, RuleSet
 from lcs_agents.rules.trace import MOST_STEPS, Recorder, Trace
-from lcs_agents.training.compiled import TaskRunner, world_of
-from lcs_agents.training.runners import EnvRunner, Runner, VectorRunner
+from lcs_agents.training.bit_learner import BitLearner
+from lcs_agents.training.compiled import TaskRunner, tables_of
+from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
 from lcs_gym import checks
 
 _STEPS_BEFORE_WARNING = 200
@@ -58,6 +60,7 @@ class RuleAgent(Agent):
         self._rule_source, self._first_rules = rules, list[Rule]()
         self._size_is_given = arguments.get("population_size") is not None
         self._starts_random = False
+        self._recorder: Recorder | None = None
         super().__init__(*policy_and_env, **arguments)
 
     def predict(
@@ -66,12 +69,13 @@ class RuleAgent(Agent):
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or a batch, and the memory to pass to the next call."""
         bits, batched = self.encoding.encode_batch(observation)
         memories = self._memories(len(bits), state, episode_start)
         rng = None if deterministic else self._predict_rng
-        choices, _ = self.engine.predict(bits, memories, rng)
+        choices, _ = self.engine.predict(bits, memories, rng, self._allowed(action_masks))
         actions = self.actions.to_env_batch(choices % self.actions.count)
         return (actions if batched else actions[0]), ((memories,) if self.has_memory else None)
 
@@ -84,13 +88,22 @@ class RuleAgent(Agent):
         return votes.reshape(len(bits), -1, self.actions.count).max(axis=1)
 
     def explain(
-        self, observation: Any, state: Any = None, episode_start: Any = None
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        action_masks: Any = None,
     ) -> Explanation:
         """The matching rules, their votes, and why `predict` takes the action that it takes."""
         bits, _ = self.encoding.encode_batch(observation)
         if len(bits) != 1:
             raise ValueError(f"explain takes one observation, not a batch of {len(bits)}")
-        return explain(self.rulebook, bits, self._memories(1, state, episode_start))
+        return explain(
+            self.rulebook,
+            bits,
+            self._memories(1, state, episode_start),
+            self._allowed(action_masks),
+        )
 
     def compact(self, observations: Any = None) -> Self:
         """A new agent with fewer rules that acts the same on the inputs named in its `agreement`.
@@ -112,9 +125,11 @@ class RuleAgent(Agent):
         first, self.agreement = self.num_timesteps + 1, ""
         recorder = Recorder(lambda: self.rulebook, self.env, self.waiting_for_credit, first)
         self.engine.open_journal(4 * self.settings.population_size + 10_000)
+        self._recorder = recorder
         try:
             runner.run(steps, recorder)  # type: ignore[arg-type]
         finally:
+            self._recorder = None
             self.engine.open_journal(0)
             self.num_timesteps += len(recorder.steps)
         return Trace(recorder.steps)
@@ -130,7 +145,8 @@ class RuleAgent(Agent):
     @property
     def rules(self) -> RuleSet:
         """A copy of the rules as they are now, oldest first."""
-        return self.rulebook.rules()
+        with CHANGING:
+            return self.rulebook.rules()
 
     @property
     def rule_count(self) -> int:
@@ -139,7 +155,13 @@ class RuleAgent(Agent):
 
     @property
     def rulebook(self) -> Rulebook:
-        words = self.features, self.actions, self.figures(), self.anticipates
+        words = (
+            self.features,
+            self.actions,
+            self.encoding.learned_thresholds,
+            self.figures(),
+            self.anticipates,
+        )
         return Rulebook(self.engine, *words, self.vote_of, self.VOTING, self.VOTE_NAME)
 
     @property
@@ -181,6 +203,9 @@ class RuleAgent(Agent):
     def starts_with_random_rules(self) -> bool:
         return False
 
+    def after_growth(self, old: State, growth: Growth) -> None:
+        """Carry the method's own state over into the engine, which has gained positions."""
+
     def stored_perceptions(self) -> np.ndarray | None:
         """Rows of bits that were met while learning, if the method keeps them."""
         return None
@@ -189,6 +214,15 @@ class RuleAgent(Agent):
 
     def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
         self.encoding, self.actions = as_encoding(env, encoding), actions_for(env)
+        if isinstance(self._rule_source, Iterator):
+            self._rule_source = list(self._rule_source)
+        if self.encoding.survey and not isinstance(encoding, Encoding):
+            # Rules that are given need their bits from the start.
+            if thresholds := thresholds_in(self._rule_source):
+                self.encoding.take_thresholds(thresholds)
+            elif self._rule_source is not None:
+                self.encoding = declared_encoding(env, self.encoding)
+        self.automatic = [name for name, value in vars(settings).items() if value is None]
         settings = self.sized(settings)
         if self._rule_source is None:
             if not settings.discovery:
@@ -211,8 +245,9 @@ class RuleAgent(Agent):
         return Blueprint(settings, encoding, Actions.from_json(header["actions"]))
 
     def sized(self, settings: Any) -> Any:
+        settings = settings.suited_to(self.encoding.features)
         layout = self._layout_for(settings)
-        settings = settings.sized(layout.length, layout.choices)
+        settings = settings.sized(max(layout.length, 1), layout.choices)
         if settings.discovery and settings.population_size < max(layout.choices, 2):
             raise ValueError(
                 f"population_size is {settings.population_size}; it needs room for a rule for "
@@ -222,24 +257,20 @@ class RuleAgent(Agent):
 
     def build(self) -> None:
         self._settings = settings = self.sized(self.settings)
-        layout = self._layout_for(settings)
-        self.features, self.bit_names = with_memory(self.encoding, self.actions, layout)
         self._predict_rng = new_rng(self.generator)
-        self.engine = Engine(
-            self.METHOD,
-            layout,
-            settings.numbers(),
-            self.generator,
-            self.new_extra(layout),
-            self.notes_per_stream(layout),
-        )
+        self.engine = self._new_engine(self.generator)
         rules, self._first_rules, self._rule_source = self._first_rules, [], None
         if rules:
-            check_figures(rules, self.figures())
-            self.rulebook.install(rules)
+            self.rulebook.install(usable(rules, self.figures(), self.anticipates))
         elif self._starts_random and self.starts_with_random_rules():
             strength, wildcards = settings.initial_strength, settings.wildcard_probability
             random_rules(self.engine, strength, wildcards, self.generator)
+
+    def reseed(self) -> None:
+        self.engine.state.rng[:], self._predict_rng[:] = (
+            new_rng(self.generator),
+            new_rng(self.generator),
+        )
 
     def apply_settings(self) -> None:
         self.engine.set_settings(self.settings.numbers())
@@ -250,12 +281,23 @@ class RuleAgent(Agent):
         self.features, self.bit_names = with_memory(encoding, actions, self.engine.layout)
 
     def new_runner(self, env: Any, seed: int) -> Runner:
-        arguments = env, self.engine, self.encoding, self.actions, seed
+        learner = BitLearner(self.engine, self.encoding, self.actions, self.grow)
         if not isinstance(env, gym.Env):
-            return VectorRunner(*arguments)
-        if self.encoding.reads_task_bits and (world := world_of(env)) is not None:
-            return TaskRunner(world, *arguments)
-        return EnvRunner(*arguments)
+            return VectorRunner(env, learner, self.actions, seed)
+        is_compiled = self.encoding.reads_task_bits and tables_of(env) is not None
+        return (TaskRunner if is_compiled else EnvRunner)(env, learner, self.actions, seed)
+
+    def grow(self, growth: Growth) -> None:
+        """Make room for the thresholds that the encoding has just gained."""
+        old, least = self.engine.state, self.settings.population_size
+        blank = dict.fromkeys(set(self.automatic) - {"history", "skip_repeats"})
+        settings = self.sized(replace(self.settings, **blank))
+        self._settings = replace(settings, population_size=max(settings.population_size, least))
+        growth = growth.with_memory(old.layout)
+        self.engine.take_over(self._new_engine(np.random.default_rng(0)), growth)
+        self.after_growth(old, growth)
+        if self._recorder:
+            self._recorder.grow(growth)
 
     def after_learning(self) -> None:
         unpaid = self.NEEDS_POSITIVE_REWARD and self.engine.highest_reward <= 0
@@ -267,11 +309,23 @@ class RuleAgent(Agent):
             )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.engine.arrays() | {"predict_rng": self._predict_rng}
+        survey = self.encoding.survey.arrays() if self.encoding.survey else {}
+        return self.engine.arrays() | survey | {"predict_rng": self._predict_rng}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.engine.restore(arrays)
+        if self.encoding.survey:
+            self.encoding.survey.restore(arrays)
         np.copyto(self._predict_rng, arrays["predict_rng"], casting="no")
+
+    def _new_engine(self, generator: np.random.Generator) -> Engine:
+        layout = self._layout_for(self.settings)
+        self.features, self.bit_names = with_memory(self.encoding, self.actions, layout)
+        own = self.new_extra(layout), self.notes_per_stream(layout), groups_of(self.features)
+        return Engine(self.METHOD, layout, self.settings.numbers(), generator, *own)
+
+    def _allowed(self, action_masks: Any) -> np.ndarray | None:
+        return None if action_masks is None else self.actions.allowed(action_masks)
 
     def _layout_for(self, settings: Any) -> Layout:
         plain = Layout(self.encoding.n_bits, self.actions.count, self.encoding.vital)

@@ -1,11 +1,12 @@
 """What the settings of all methods share: fields that know their range, and presets."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
+from lcs_agents.encoding.features import Feature, shows_a_maze
 from lcs_gym import checks
 
 MAX_POPULATION = 2_000_000
@@ -24,7 +25,7 @@ def whole(default: int | None, low: int = 0, high: int = 10**9) -> Any:
     return field(default=default, metadata={"check": check})
 
 
-def flag(default: bool) -> Any:
+def flag(default: bool | None) -> Any:
     return field(default=default, metadata={"check": checks.flag})
 
 
@@ -97,6 +98,10 @@ class RuleSettings(Settings):
         reason = "with discovery=False, which fixes the rule set"
         return idle_if(not self.discovery, reason, "population_size", *self.DISCOVERY)
 
+    def suited_to(self, features: Sequence[Feature]) -> Self:
+        """With values in place of None for the settings that the layout depends on."""
+        return self
+
     def sized(self, length: int, choices: int) -> Self:
         """With values for conditions of that length and that many choices in place of None."""
         # Room for a rule for each situation and choice, as far as that is reasonable.
@@ -113,13 +118,22 @@ class HistorySettings(RuleSettings):
 
     Attributes:
         memory: True lets rules match on earlier perceptions and the actions that left them.
-        history: how many of those.
+        history: how many of those: 2 where repeats are skipped, and otherwise 3.
+        skip_repeats: forget a step that changes nothing. That is the default only where the
+            observation is a view of a maze, in which such a step is a bump.
     """
 
-    FIXED: ClassVar[tuple[str, ...]] = (*RuleSettings.FIXED, "memory", "history")
+    FIXED: ClassVar[tuple[str, ...]] = (*RuleSettings.FIXED, "memory", "history", "skip_repeats")
 
     memory: bool = flag(False)
-    history: int = whole(2, 1, 16)
+    history: int | None = whole(None, 1, 16)
+    skip_repeats: bool | None = flag(None)
 
     def idle(self) -> dict[str, str]:
-        return super().idle() | idle_if(not self.memory, "without memory=True", "history")
+        return super().idle() | idle_if(
+            not self.memory, "without memory=True", "history", "skip_repeats"
+        )
+
+    def suited_to(self, features: Sequence[Feature]) -> Self:
+        skips = shows_a_maze(features) if self.skip_repeats is None else self.skip_repeats
+        return self.filled(skip_repeats=skips, history=2 if skips else 3)

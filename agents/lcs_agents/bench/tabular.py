@@ -128,7 +128,11 @@ class QLearning:
 
     def _row(self, obs: Any, info: Any) -> tuple[list[float], Sequence[int]]:
         """The situation's values, and the actions that are allowed in it."""
-        key = self._encoding.encode(obs).tobytes()
+        bits, growth = self._encoding.encode_and_learn(obs)
+        if growth is not None:
+            old = ((np.frombuffer(key, np.uint8), values) for key, values in self.table.items())
+            self.table = {growth.of_bits(key).tobytes(): values for key, values in old}
+        key = bits.tobytes()
         if key not in self.table:
             self.table[key] = self._untried.copy()
         if info is None or (mask := self._read_mask(info)) is None:

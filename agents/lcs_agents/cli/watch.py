@@ -105,9 +105,9 @@ def _narrate(
 ) -> None:
     """Show a caption for each state that the env passes through, while it is in that state."""
 
-    def predict(obs: Any, state: Any, **_: Any) -> Any:
-        show(f"episode {number}, step {next(steps)}. {_why(agent, obs, state)}")
-        return agent.predict(obs, state)
+    def predict(obs: Any, **arguments: Any) -> Any:
+        show(f"episode {number}, step {next(steps)}. {_why(agent, obs, arguments)}")
+        return agent.predict(obs, **arguments)
 
     for number in range(1, episodes + 1):
         steps = count(1)
@@ -115,8 +115,8 @@ def _narrate(
         show(f"episode {number} is over. Steps {episode.steps}, return {episode.total_reward:.4g}")
 
 
-def _why(agent: Any, obs: Any, state: Any) -> str:
-    explanation = agent.explain(obs, state)
+def _why(agent: Any, obs: Any, arguments: dict[str, Any]) -> str:
+    explanation = agent.explain(obs, **arguments)
     rules = explanation.rules
     return rules.describe(rules[0]) if explanation.votes else explanation.reason
 
@@ -131,7 +131,7 @@ def _picture(env: gym.Env, caption: str) -> Any:
         raise ValueError(f"this env cannot draw: {error}") from None
     picture = Image.fromarray(frame)
     if caption:
-        page = Image.new("RGB", (picture.width + 640, max(picture.height, 560)), "white")
+        page = Image.new("RGB", (picture.width + 700, max(picture.height, 560)), "white")
         page.paste(picture)
         font = ImageFont.truetype(findfont("DejaVu Sans Mono"), 13)
         ImageDraw.Draw(page).multiline_text((picture.width, 16), caption, "black", font)

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorActionWrapper
 
-from lcs_agents.envs import layers, space_of
+from lcs_agents.envs import layers, remote_attribute, space_of
 
 MAX_ACTIONS = 256
 
@@ -145,5 +145,9 @@ def _own_names(env: Any, count: int) -> list[str]:
     base, *wrappers = layers(env)
     if any(isinstance(layer, gym.ActionWrapper | VectorActionWrapper) for layer in wrappers):
         return []
-    names = [str(name) for name in getattr(base, "action_names", ())]
+    if remote_attribute(base, "action", fetch=False):
+        return []
+    names = [
+        str(n) for n in remote_attribute(base, "action_names") or getattr(base, "action_names", ())
+    ]
     return names if len(names) == count else []

@@ -30,17 +30,31 @@ class Bit(NamedTuple):
 
 @dataclass(frozen=True)
 class Channel:
-    """A feature and its bits. With `span`, their entries must be whole numbers within it."""
+    """A feature and its bits. With `span`, their entries must be whole numbers within it.
+
+    One that is `learning` an entry gains thresholds as values are seen, and may have none yet.
+    """
 
     feature: Feature
     bits: tuple[Bit, ...]
     span: tuple[int, int] | None = None
     vital: bool = False
+    learning: int | None = None
+
+    @property
+    def entry(self) -> int:
+        return self.bits[0].entry if self.learning is None else self.learning
+
+    def with_thresholds(self, thresholds: Sequence[float], name: str | None = None) -> "Channel":
+        made = ranges(name or self.feature.name, self.entry, thresholds, self.span)
+        return replace(made, learning=self.learning)
 
     def moved(self, entries: Sequence[int]) -> "Channel":
         """The same channel once entry `i` has moved to `entries[i]`."""
         bits = tuple(bit._replace(entry=int(entries[bit.entry])) for bit in self.bits)
-        return replace(self, bits=bits)
+        return replace(
+            self, bits=bits, learning=None if self.learning is None else int(entries[self.learning])
+        )
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,7 @@ class Part:
                 "bits": list(map(list, c.bits)),
                 "span": c.span,
                 "vital": c.vital,
+                "learning": c.learning,
             }
             for c in self.channels
         ]
@@ -77,6 +92,7 @@ class Part:
                 ),
                 channel["span"] and (int(channel["span"][0]), int(channel["span"][1])),
                 channel["vital"] is True,
+                None if channel.get("learning") is None else operator.index(channel["learning"]),
             )
             for channel in data["channels"]
         )
@@ -87,6 +103,10 @@ class Part:
         if min(self.shape, default=1) < 1 or self.size > MAX_BITS:
             raise ValueError(f"an observation cannot have the shape {self.shape}")
         for channel in self.channels:
+            if channel.learning is not None and not (
+                0 <= channel.learning < self.size and isinstance(channel.feature, Ranges)
+            ):
+                raise ValueError(f"{channel.feature.name!r} cannot learn entry {channel.learning}")
             if len(channel.bits) != channel.feature.width:
                 raise ValueError(f"{channel.feature.name!r} needs {channel.feature.width} bits")
             for bit in channel.bits:
@@ -114,3 +134,7 @@ def ranges(
     feature = Ranges(name, tuple(thresholds), whole=span is not None)
     bits = tuple(Bit(f"{name} > {cut:.12g}", entry, ">", cut) for cut in feature.thresholds)
     return Channel(feature, bits, span)
+
+
+def learned(name: str, entry: int, span: tuple[int, int] | None = None) -> Channel:
+    return replace(ranges(name, entry, (), span), learning=entry)

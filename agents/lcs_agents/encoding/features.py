@@ -130,6 +130,18 @@ def in_words(condition: str, features: Sequence[Feature]) -> list[str]:
     return [p if isinstance(p, str) else _view_in_words(p, next(times)) for p in phrases]
 
 
+def bit_names_of(feature: Feature) -> list[str]:
+    if isinstance(feature, Ranges):
+        return [f"{feature.name} > {cut:.12g}" for cut in feature.thresholds]
+    if isinstance(feature, Category):
+        return [f"{feature.name} bit {place}" for place in reversed(range(feature.width))]
+    return [feature.name + f".{index}" * (feature.width > 1) for index in range(feature.width)]
+
+
+def shows_a_maze(features: Sequence[Feature]) -> bool:
+    return any(isinstance(f, Symbols) and f.phrase.startswith("{value} to the ") for f in features)
+
+
 def _view_in_words(view: dict[str, str], when: str) -> str:
     """One or two directions in full; more of them by the compass, and grouped by what is there."""
     if len(view) <= 2:

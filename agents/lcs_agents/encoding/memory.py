@@ -1,8 +1,10 @@
 """Names and words for the bits that an agent's memory adds to a condition."""
 
+import numpy as np
+
 from lcs_agents.encoding import Encoding
 from lcs_agents.encoding.actions import Actions
-from lcs_agents.encoding.features import Feature, Symbols, qualified
+from lcs_agents.encoding.features import Category, Feature, Ranges, Symbols, qualified
 from lcs_agents.engine.streams import Layout
 
 
@@ -26,3 +28,14 @@ def with_memory(
         names += tuple(f"{name} ({note})" for name in encoding.bit_names)
         names += tuple(f"action bit {bit} ({note})" for bit in range(layout.action_bits))
     return tuple(features), names
+
+
+def groups_of(features: tuple[Feature, ...]) -> np.ndarray:
+    """The `groups` of `engine.population.Population`."""
+    starts = np.cumsum([0, *(feature.width for feature in features)])
+    groups = [
+        (start, start + feature.width, feature.count if isinstance(feature, Category) else 0)
+        for feature, start in zip(features, starts, strict=False)
+        if isinstance(feature, Ranges | Category)
+    ]
+    return np.array(groups, np.int64).reshape(-1, 3)

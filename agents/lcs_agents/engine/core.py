@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from lcs_agents.engine import journal, snapshot
 from lcs_agents.engine.bits import Words, unpack, words_for
+from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.jit import compile_notice, jit_enabled
 from lcs_agents.engine.loop import Bits, EntryPoints, entry_points
 from lcs_agents.engine.population import new_population
@@ -34,6 +35,7 @@ class Engine:
         generator: np.random.Generator,
         extra: Any = None,
         notes: int = 0,
+        groups: np.ndarray | None = None,
     ) -> None:
         """`notes` is how many words of its own the method keeps for each stream."""
         self.method, self.layout = method, layout
@@ -41,6 +43,7 @@ class Engine:
         population = new_population(
             size, layout.length, layout.choices, method.rule, method.planes, method.totals
         )
+        population = population if groups is None else population._replace(groups=groups)
         dtype = np.dtype([(k, _KINDS[type(v)]) for k, v in settings.items()], align=True)
         self._sizes = len(population.rules), notes
         self.state = State(
@@ -57,6 +60,26 @@ class Engine:
 
     def set_settings(self, settings: Mapping[str, bool | int | float]) -> None:
         self.state.settings[0] = tuple(settings.values())
+
+    def take_over(self, longer: "Engine", growth: Growth) -> None:
+        """Become `longer`, a new engine with more positions, with all that has been learned here
+        and the episodes in progress. The method's `extra` and `notes` are for the caller."""
+        old = self.state
+        longer.open_streams(len(old.streams.records) - 1)
+        longer.open_journal(len(old.population.journal))
+        population, streams = longer.state.population, longer.state.streams
+        arrays = self.arrays()
+        longer.restore(arrays | {"patterns": growth.of_patterns(arrays["patterns"])})
+        streams.records[:] = old.streams.records
+        streams.situations[:] = growth.of_situations(old.streams.situations)
+        streams.members[:, : old.streams.members.shape[1]] = old.streams.members
+        noted = slice(int(population.totals["noted"][0]))
+        population.journal[noted] = old.population.journal[noted]
+        population.journal_rules[noted] = old.population.journal_rules[noted]
+        population.journal_patterns[noted] = growth.of_patterns(
+            old.population.journal_patterns[noted]
+        )
+        vars(self).update(vars(longer))
 
     def with_rules(self, records: np.ndarray, patterns: Bits) -> "Engine":
         """A copy that has these rules, for trying out what they would choose."""

@@ -100,4 +100,25 @@ def mutate_freely(population: Population, child: int, rate: float, rng: Rng) -> 
         put_bit(pattern[CARE], position, int(symbol > 0))
         put_bit(pattern[VALUE], position, int(symbol == 2))
         position += 1 + failures_before_success(rng, rate)
+    make_possible(population, child)
     mutate_action(population, child, rate, rng)
+
+
+@kernel
+def make_possible(population: Population, child: int) -> None:
+    """Turn into # whatever no value could match, such as "above 2 and at most 1"."""
+    pattern = population.patterns[child]
+    for group in range(len(population.groups)):
+        start, stop, count = (
+            population.groups[group, 0],
+            population.groups[group, 1],
+            population.groups[group, 2],
+        )
+        least, is_capped = 0, False
+        for position in range(start, stop):
+            is_capped |= get_bit(pattern[CARE], position) > get_bit(pattern[VALUE], position)
+            worth = get_bit(pattern[VALUE], position) << min(stop - 1 - position, 62)
+            if worth and (least + worth >= count if count else is_capped):
+                unspecify(pattern, position)
+            elif count:
+                least += worth

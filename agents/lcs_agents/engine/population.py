@@ -59,6 +59,9 @@ class Population(NamedTuple):
     journal: np.recarray  # empty, except while the agent is traced
     journal_rules: np.recarray
     journal_patterns: Words
+    groups: NDArray[
+        np.int64
+    ]  # start, stop and count: a number in binary or, with count 0, in ranges
     allowed: NDArray[np.uint8]  # for each choice; the last entry is 1 if any is forbidden
     order: NDArray[np.int64]  # scratch: choices, in random order
     length: int
@@ -87,6 +90,7 @@ def new_population(
         journal=np.zeros(0, [("reason", "i8"), ("amount", "f8"), ("noise", "f8")]),  # type: ignore[arg-type]
         journal_rules=np.zeros(0, rule),  # type: ignore[arg-type]
         journal_patterns=np.zeros((0, planes, words_for(length)), np.int64),
+        groups=np.zeros((0, 3), np.int64),
         allowed=np.array([1] * choices + [0], np.uint8),
         order=np.arange(choices),
         length=length,

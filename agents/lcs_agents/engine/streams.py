@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     board: int = 0  # bits of the message board
     history: int = 0  # earlier perceptions remembered, each with the action that left it
     action_bits: int = 0  # of a remembered action, counted from 1 so that 0 means none yet
+    skips_repeats: bool = False  # a step that changes nothing is not remembered
 
     @property
     def length(self) -> int:
@@ -41,8 +42,10 @@ class Layout(NamedTuple):
     def choices(self) -> int:
         return self.actions << self.board
 
-    def with_history(self, history: int) -> "Layout":
-        return self._replace(history=history, action_bits=self.actions.bit_length())
+    def with_history(self, history: int, skips_repeats: bool) -> "Layout":
+        return self._replace(
+            history=history, action_bits=self.actions.bit_length(), skips_repeats=skips_repeats
+        )
 
 
 class Streams(NamedTuple):
@@ -83,7 +86,9 @@ def remember(layout: Layout, now: Words, before: Words, choice: int) -> None:
     changed = 0
     for position in range(layout.perception):
         changed |= get_bit(now, position) ^ get_bit(before, position)
-    if not changed:  # walking into a wall must not push out what is worth remembering
+    if (
+        layout.skips_repeats and not changed
+    ):  # walking into a wall must not push out what is worth remembering
         copy_words(now, before)
         return
     span = layout.perception + layout.action_bits

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lcs_agents.engine.bits import Words, copy_words, get_bit, put_bit, words_for
+from lcs_agents.engine.bits import Words, copy_words, get_bit, pack, put_bit, words_for
 from lcs_agents.engine.jit import kernel
 from lcs_gym.tables import (
     CARRY,
@@ -21,9 +21,12 @@ from lcs_gym.tables import (
 BITS_PER_DRAW = 53
 STATUS = np.dtype(
     [
-        *[(name, "f8") for name in (*BodyTable._fields, "slip", "noise", "energy")],
+        *[(name, "f8") for name in (*BodyTable._fields, "slip", "noise", "energy", "total")],
         *[(name, "i8") for name in ("bits", "questions", "food_reward", "observe_body", "limit")],
-        *[(name, "i8") for name in ("function", "relevant", "layered", "meals", "eaten")],
+        *[
+            (name, "i8")
+            for name in ("function", "relevant", "layered", "meals", "eaten", "episodes")
+        ],
         *[(name, "i8") for name in ("cell", "asked", "elapsed", "in_episode", "steps", "drawn")],
     ]
 )
@@ -42,13 +45,19 @@ class World(NamedTuple):
     question: Words
     address_positions: NDArray[np.int32]
     data_positions: NDArray[np.int32]
+    recent: NDArray[np.float64]  # a ring of the latest episodes' returns and lengths
 
 
-def new_world(tables: GridTables | QuestionTables, step_limit: int | None) -> World:
+def new_world(
+    tables: GridTables | QuestionTables, step_limit: int | None, views: Words | None = None
+) -> World:
+    """`views` are those of an earlier world with the same perceptions, which take long to pack."""
+
     def table(name: str, dtype: type, dimensions: int = 1) -> np.ndarray:
-        return np.array(getattr(tables, name, np.zeros((0,) * dimensions)), dtype, order="C")
+        return np.require(getattr(tables, name, np.zeros((0,) * dimensions)), dtype, ["C", "W"])
 
-    octets = np.packbits(table("perception", np.uint8, 2), axis=1, bitorder="little")
+    if views is None:
+        views = pack(table("perception", np.uint8, 2)).ravel()
     bits = tables.perception.shape[1] if isinstance(tables, GridTables) else tables.n_bits
     status = np.zeros(1, STATUS)
     for name, value in (tables._asdict() | tables.body._asdict()).items():
@@ -57,7 +66,8 @@ def new_world(tables: GridTables | QuestionTables, step_limit: int | None) -> Wo
     status["bits"], status["limit"] = bits, step_limit or -1
     return World(
         status=status,  # type: ignore[arg-type]
-        views=np.pad(octets, ((0, 0), (0, 8 - octets.shape[1]))).view(np.int64).ravel(),
+        views=views,
+        recent=np.zeros((100, 2)),
         next_cell=table("next_cell", np.int32, 2),
         meal=table("meal", np.float64),
         ends=table("ends", np.bool_),
@@ -119,7 +129,7 @@ def right_answer(world: World, address: int) -> int:
 @kernel
 def reset_world(world: World, draws: NDArray[np.float64]) -> None:
     status = world.status[0]
-    status.elapsed, status.in_episode = 0, 1
+    status.elapsed, status.in_episode, status.total = 0, 1, 0.0
     if status.questions:
         status.asked, status.energy = 0, status.start
         ask(world, draws)
@@ -159,8 +169,13 @@ def step_world(world: World, action: int, draws: NDArray[np.float64]) -> tuple[f
     status.energy = min(max(status.energy + change, 0.0), status.capacity)
     status.elapsed += 1
     status.steps += 1
-    terminated, truncated = done or status.energy <= 0, status.elapsed == status.limit
+    terminated, truncated = done or status.energy <= 0, 0 < status.limit <= status.elapsed
     status.in_episode = not (terminated or truncated)
+    status.total += reward
+    if not status.in_episode:
+        entry = world.recent[status.episodes % len(world.recent)]
+        entry[0], entry[1] = status.total, status.elapsed
+        status.episodes += 1
     if status.questions and not terminated:
         ask(world, draws)
     return reward, terminated, truncated

@@ -10,6 +10,7 @@ from lcs_agents.base import settings as base
 from lcs_agents.base.niche_agent import NicheAgent, NicheSettings
 from lcs_agents.engine import niches
 from lcs_agents.engine.bits import Words, copy_words, same_words, words_for
+from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.jit import kernel, view
 from lcs_agents.engine.journal import CAP, MATCHED, SHARE, TAX, WON, is_traced, note
 from lcs_agents.engine.matching import match, match_among
@@ -255,6 +256,15 @@ class ProportionalLCS(NicheAgent):
 
     def notes_per_stream(self, layout: Layout) -> int:
         return self.settings.depth * (SITUATION + words_for(layout.length))
+
+    def after_growth(self, old: State, growth: Growth) -> None:
+        super().after_growth(old, growth)
+        before, now = (
+            s.streams.notes.reshape(len(s.streams.notes) * self.settings.depth, -1)
+            for s in (old, self.engine.state)
+        )
+        now[:, :SITUATION] = before[:, :SITUATION]
+        now[:, SITUATION:] = growth.of_situations(before[:, SITUATION:])
 
     def waiting_for_credit(self) -> list[int]:
         streams, depth = self.engine.state.streams, self.settings.depth

@@ -23,6 +23,7 @@ class Rulebook(NamedTuple):
     engine: Engine
     features: tuple[Feature, ...]
     actions: Actions
+    thresholds: Mapping[str, Sequence[float]]
     figures: Figures
     anticipates: bool
     vote_of: Callable[[Rule], float]
@@ -51,7 +52,7 @@ class Rulebook(NamedTuple):
                 effect="" if changes is None else changes[index].tobytes().decode(),
             )
             rules.append(rule)
-        return RuleSet(rules, self.features, self.actions)
+        return RuleSet(rules, self.features, self.actions, self.thresholds)
 
     def install(self, rules: Sequence[Rule]) -> None:
         """Put checked rules into an empty engine."""
@@ -99,6 +100,14 @@ def random_rules(
     records["action"] = rng.integers(layout.choices, size=size)
     care = rng.random((size, layout.length), np.float32) >= wildcards
     value = care & rng.integers(2, size=care.shape, dtype=np.bool_)
+    for start, stop, count in engine.state.population.groups.tolist():
+        ones = value[:, start:stop]
+        if count:
+            wrong = np.cumsum(ones * 2.0 ** np.arange(stop - start)[::-1], axis=1) >= count
+        else:
+            wrong = np.cumsum(care[:, start:stop] & ~ones, axis=1) > 0
+        care[:, start:stop] &= ~(wrong & ones)
+        ones &= ~wrong
     engine.write_rules(records, np.stack([care, value], axis=1).view(np.uint8))
 
 

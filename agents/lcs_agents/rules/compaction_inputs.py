@@ -134,13 +134,14 @@ def _played(
             episodes += 1
             yield {"seed": 0 if episodes == 1 else None, "options": options}
 
-    def predict(obs: Any, state: Any, **_: Any) -> tuple[Any, Any]:
+    def predict(obs: Any, state: Any, action_masks: Any = None, **_: Any) -> tuple[Any, Any]:
         memory = engine.blank_memories(1) if state is None else state
         bits.append(encoding.encode(obs))
         memories.append(memory[0].copy())
-        (choice,), _votes = engine.predict(bits[-1][None], memory)
+        mask = actions.allowed(np.ones(actions.count) if action_masks is None else action_masks)
+        (choice,), _votes = engine.predict(bits[-1][None], memory, masks=mask)
         strays = episodes > len(starts) and not episodes % 2 and not has_memory
-        action = rng.integers(actions.count) if rng.random() < DETOURS * strays else choice
+        action = rng.choice(np.flatnonzero(mask)) if rng.random() < DETOURS * strays else choice
         return actions.to_env(int(action) % actions.count), memory
 
     for _ in play(predict, env, resets(), longest):

@@ -69,9 +69,9 @@ class Explanation:
         )
 
 
-def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray) -> Explanation:
+def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray, mask: Any) -> Explanation:
     engine, actions, vote = book.engine, book.actions, book.vote_name
-    (winner,), (scores,) = engine.predict(bits, memories)
+    (winner,), (scores,) = engine.predict(bits, memories, masks=mask)
     situation = "".join(map(str, unpack(memories[0, :-1], engine.layout.length)))
     records, patterns = engine.read_rules(only_matched=True)
     choices, rules = records["action"].tolist(), book.rules_of(records, patterns)

@@ -5,13 +5,16 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.engine.streams import Layout
-from lcs_agents.rules.rule import FORMAT, PATTERNS, VERSION, Rule
+from lcs_agents.rules.rule import FORMAT, PATTERNS, THRESHOLDS, VERSION, Rule, RuleSet
 from lcs_gym import checks
 
 RuleSource = Iterable[Rule | str] | str | os.PathLike[str]
@@ -25,7 +28,11 @@ _TYPED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # A line like this is a mistyped rule, and must not pass for a title.
-_NEARLY_A_RULE = re.compile(r"\W*(#|\S*[01#*]{3})|\S+\s*(:|->)\s*-?\d+\W*$")
+_NEARLY_A_RULE = re.compile(
+    r"\W*(#|\S*[01#*]{3})|\S+\s*(:|->|=>|→)\s*-?\d+\b|.*\b(strength|prediction)\s*="
+    r"|\S*[01#*]\S*[01#*]\S*\s*[:,;|>→\s]\s*(go |answer |action |north|south|east|west|\d+\b)",
+    re.IGNORECASE,
+)
 _MISSING = {"", "-", "None"}
 _WORDS_ONLY = {"", "meaning", "comment", "comments", "note", "notes", "name", "description"}
 
@@ -40,6 +47,13 @@ def parse_rules(source: RuleSource, layout: Layout, actions: Actions) -> list[Ru
     if layout.vital == layout.perception - 1 and layout.vital > 0:
         lengths.add(layout.vital)
     records = list(_records(source))
+    for fields in records:
+        if isinstance(number := fields["condition"], Real) and len(str(number)) != layout.length:
+            raise ValueError(
+                f"the condition {number} is a number, so any leading zeros are lost; read the file "
+                "with pd.read_csv(path, dtype=str), or give rules= its path"
+            )
+    _warn_of({name for fields in records for name in _remarks(fields)}, "it holds words")
     rules = [_rule(number, fields, lengths, actions) for number, fields in enumerate(records, 1)]
     if not rules:
         raise ValueError(f"found no rules in '{source!s:.200}'; a rule looks like ###000:0")
@@ -54,16 +68,68 @@ def parse_rules(source: RuleSource, layout: Layout, actions: Actions) -> list[Ru
     return rules
 
 
-def check_figures(rules: Sequence[Rule], known: Iterable[str]) -> None:
-    """Refuse a misspelt figure. Other methods' figures pass, so rules can move between them."""
-    for name in {name for rule in rules for name in rule.figures}.difference(known):
+def usable(rules: Sequence[Rule], known: Collection[str], has_effects: bool) -> list[Rule]:
+    """The rules with figures as this method names them. A misspelt one is refused, and one that
+    it has no use for is named in a warning, so that rules can move between methods."""
+    prediction = "payoff" if "payoff" in known else "strength"
+    rules = [_with_prediction_as(prediction, rule) for rule in rules]
+    unused = {name for rule in rules for name in rule.figures}.difference(known)
+    for name in unused:
         if guess := checks.did_you_mean(name, known, cutoff=0.8):
             raise ValueError(f"the rules have a figure {name!r}; {guess}")
+    if not has_effects and any(rule.effect for rule in rules):
+        unused.add("effect")
+    _warn_of(unused, f"this agent's rules have only {', '.join(known)}")
+    return rules
+
+
+def _with_prediction_as(name: str, rule: Rule) -> Rule:
+    if "prediction" not in rule.figures:
+        return rule
+    figures = dict(rule.figures)
+    value = figures.pop("prediction")
+    if not math.isnan(rule.details.get(name, math.nan)):
+        raise ValueError(f"the rule {rule.text} has both a prediction and a {name}; keep one")
+    if name == "strength":
+        return replace(rule, strength=value, figures=figures)
+    return replace(rule, figures=figures | {name: value})
+
+
+def _warn_of(unused: set[str], reason: str) -> None:
+    if unused:
+        listed = ", ".join(map(repr, sorted(unused)))
+        warnings.warn(f"{listed} of the given rules is left out: {reason}", stacklevel=2)
+
+
+def thresholds_in(source: Any) -> dict[str, list[float]]:
+    """The learned thresholds that an export carries, if any."""
+    if isinstance(source, RuleSet):
+        return dict(source.thresholds)  # type: ignore[arg-type]
+    if _is_file(source):
+        source = _read(Path(source))
+    text = source.to_csv() if hasattr(source, "to_dict") else source
+    if not isinstance(text, str):
+        return {}
+    try:
+        if text.lstrip().startswith("{"):
+            export = json.loads(text)
+            return {name: export["thresholds"][name] for name in export.get("learned", ())}
+        found = re.search(f"{THRESHOLDS}({{.*}})", text)
+        return json.loads(found[1].replace('""', '"')) if found else {}
+    except (ValueError, KeyError) as error:
+        raise ValueError(f"the rules' thresholds are damaged: {error}") from None
+
+
+def _is_file(source: Any) -> bool:
+    return isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.isfile(source))
 
 
 def _records(source: RuleSource) -> Iterator[Fields]:
-    if isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.isfile(source)):
-        yield from _from_text(_read(Path(source)), f" of {source}")
+    if _is_file(source):
+        yield from _from_text(
+            _read(Path(source)),  # type: ignore[arg-type]
+            f" of {source}",
+        )
     elif isinstance(source, str):
         if re.search(r"\.(txt|csv|tsv|json)$", source) and "\n" not in source:
             raise FileNotFoundError(f"there is no rule file {source!r}")
@@ -196,7 +262,7 @@ def _named(row: Mapping[Any, Any], where: str) -> Fields:
     if "condition" not in fields or "action" not in fields:
         raise ValueError(f"{dict(row)!r:.80}{where} needs both a condition and an action")
     fields = {name: value for name, value in fields.items() if name not in _WORDS_ONLY}
-    return fields | {"where": where}
+    return {n: v for n, v in fields.items() if not n.startswith("unnamed: ")} | {"where": where}
 
 
 def _typed(line: str, where: str) -> list[Fields]:
@@ -235,7 +301,7 @@ def _rule(number: int, fields: Fields, lengths: set[int], actions: Actions) -> R
     figures = {
         name: _number(name, value, label)
         for name, value in given.items()
-        if name == "strength" or not re.match(r"[^\W\d]", str(value))  # others may hold remarks
+        if name not in _remarks(given)
     }
     return Rule(
         condition.ljust(max(lengths), "#"),
@@ -245,6 +311,12 @@ def _rule(number: int, fields: Fields, lengths: set[int], actions: Actions) -> R
         message,
         effect and effect.ljust(max(lengths), "#"),
     )
+
+
+def _remarks(fields: Fields) -> set[str]:
+    ours = {"where", "cells", "condition", "action", "strength", "prediction", *PATTERNS}
+    words = {n for n, v in fields.items() if isinstance(v, str) and re.match(r"[^\W\d]", v)}
+    return {name for name in words - ours if fields[name] not in _MISSING}
 
 
 def _pattern(text: Any, label: str) -> str:

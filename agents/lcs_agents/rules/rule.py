@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 from lcs_agents.encoding.actions import Actions
-from lcs_agents.encoding.features import Feature, in_words
+from lcs_agents.encoding.features import Feature, Ranges, bit_names_of, in_words
 from lcs_agents.storage.atomic import write_text
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT = "lcs-gym rules"
 VERSION = 1
+THRESHOLDS = "thresholds: "
 PATTERNS = ("message", "effect")
 _PREVIEW = 25
 
@@ -66,12 +67,22 @@ class Rule:
 
 
 class RuleSet(Sequence[Rule]):
-    """An agent's rules at one moment. `features` name the positions of a condition, in order."""
+    """An agent's rules at one moment. `features` name the positions of a condition, in order.
 
-    def __init__(self, rules: Iterable[Rule], features: Iterable[Feature], actions: Actions):
+    `thresholds` are those that the agent placed itself. Every export carries them.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        features: Iterable[Feature],
+        actions: Actions,
+        thresholds: Mapping[str, Sequence[float]] | None = None,
+    ):
         self._rules = tuple(rules)
         self.features = tuple(features)
         self.actions = actions
+        self.thresholds = dict(thresholds or {})
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...
@@ -88,7 +99,7 @@ class RuleSet(Sequence[Rule]):
 
     def like(self, rules: Iterable[Rule]) -> "RuleSet":
         """Other rules over the same features and actions."""
-        return RuleSet(rules, self.features, self.actions)
+        return RuleSet(rules, self.features, self.actions, self.thresholds)
 
     def top(self, n: int = 10) -> "RuleSet":
         """The `n` rules that count most: by numerosity, then fitness, then strength."""
@@ -131,10 +142,13 @@ class RuleSet(Sequence[Rule]):
         return [["rule", *columns, "meaning"], *rows]
 
     def __str__(self) -> str:
-        return text_table(self.cells())
+        return text_table(self.cells()) + (f"\n// {self._note()}" if self.thresholds else "")
+
+    def _note(self) -> str:
+        return f"{THRESHOLDS}{json.dumps(self.thresholds)}"
 
     def __repr__(self) -> str:
-        return str(self[:_PREVIEW]) + self._left_out("\n")
+        return text_table(self[:_PREVIEW].cells()) + self._left_out("\n")
 
     def _repr_html_(self) -> str:
         return html_table(self[:_PREVIEW].cells()) + self._left_out("<br>")
@@ -147,7 +161,10 @@ class RuleSet(Sequence[Rule]):
         import pandas as pd
 
         columns = ["condition", "action", *self._columns(), "meaning"]
-        return pd.DataFrame(self._records(), columns=columns)
+        frame = pd.DataFrame(self._records(), columns=columns)
+        if self.thresholds:
+            frame["note"] = [self._note(), *[""] * len(self)][: len(self)]
+        return frame
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return the CSV, and write it to `path` if one is given.
@@ -155,10 +172,14 @@ class RuleSet(Sequence[Rule]):
         Patterns stand in brackets, or a spreadsheet would read 000110 as the number 110.
         """
         text = io.StringIO()
-        columns = ["condition", "action", *self._columns(), "meaning", "format"]
+        columns = ["condition", "action", *self._columns(), "meaning", "format"] + ["note"] * bool(
+            self.thresholds
+        )
         writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
-        for record in self._records():
+        for number, record in enumerate(self._records()):
+            if self.thresholds and not number:
+                record["note"] = self._note()
             record |= {key: f"[{record[key]}]" for key in ("condition", *PATTERNS) if key in record}
             if not record["meaning"][0].isalnum():
                 record["meaning"] = f"if {record['meaning']}"  # or it might be read as a formula
@@ -171,6 +192,9 @@ class RuleSet(Sequence[Rule]):
             "format": FORMAT,
             "version": VERSION,
             "features": [feature.name for feature in self.features],
+            "bit_names": [name for feature in self.features for name in bit_names_of(feature)],
+            "thresholds": {f.name: f.thresholds for f in self.features if isinstance(f, Ranges)},
+            "learned": list(self.thresholds),
             "actions": self.actions.names,
             "rules": self._records(),
         }

@@ -8,6 +8,7 @@ import numpy as np
 
 from lcs_agents.engine import journal
 from lcs_agents.engine.bits import unpack
+from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.streams import BEFORE
 from lcs_agents.rules.arrays import Rulebook
 from lcs_agents.rules.rule import Rule, RuleSet, text_table
@@ -177,6 +178,9 @@ class Recorder:
         self.book, self.monitored, self.waiting, self.first = book, env, waiting, first
         self.steps: list[Step] = []
         self._before = book().engine.read_packed()
+
+    def grow(self, growth: Growth) -> None:
+        self._before = self._before[0], growth.of_patterns(self._before[1])
 
     def on_step(self, action: Any, step: tuple[Any, ...]) -> bool:
         book, (_, reward, terminated, truncated, info) = self.book(), step

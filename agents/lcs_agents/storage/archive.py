@@ -7,7 +7,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ VERSION = 2
 MAX_BYTES = 2 * 2**30
 MAX_HEADER_BYTES = 16 * 2**20
 _HEADER = "header.json"
+Target = str | os.PathLike[str] | IO[bytes]
 
 
 def with_suffix(path: str | os.PathLike[str]) -> Path:
@@ -28,18 +29,17 @@ def with_suffix(path: str | os.PathLike[str]) -> Path:
     return path if path.suffix else path.with_name(f"{path.name}.zip")
 
 
-def write(
-    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> Path:
+def write(path: Target, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     """Save atomically, and return the path, which gets `.zip` if it has no suffix."""
     if (size := sum(array.nbytes for array in arrays.values())) > MAX_BYTES:
         raise ValueError(
             f"the agent takes {size:,} bytes, and a file holds {MAX_BYTES:,}; save agent.compact()"
         )
     text = json.dumps({"format": FORMAT, "version": VERSION, "agent": header, "arrays": [*arrays]})
-    path = with_suffix(path)
+    if isinstance(path, str | os.PathLike):
+        path = with_suffix(path)
     with (
-        replacing(path) as file,
+        replacing(path) if isinstance(path, Path) else nullcontext(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_HEADER, text)
@@ -49,11 +49,16 @@ def write(
     return path
 
 
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: Target) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and arrays, as this version saves them. Any other file raises a ValueError."""
-    if with_suffix(path).exists() or not Path(path).is_file():
-        path = with_suffix(path)
-    with open(path, "rb") as file, blamed(path), _opened(file) as archive:
+    if isinstance(path, str | os.PathLike):
+        names = with_suffix(path), Path(path), Path(f"{path}.zip")
+        path = next(filter(Path.is_file, names), names[0])
+    with (
+        path.open("rb") if isinstance(path, Path) else nullcontext(path) as file,
+        blamed(path),
+        _opened(file) as archive,
+    ):
         return _unpack(archive)
 
 
@@ -77,6 +82,7 @@ def blamed(path: object) -> Iterator[None]:
 
 
 def _opened(file: IO[bytes]) -> zipfile.ZipFile:
+    file.seek(0)
     start = file.read(4)
     if zipfile.is_zipfile(file):
         return zipfile.ZipFile(file)

@@ -12,6 +12,7 @@ Arrays = dict[str, np.ndarray]
 _ONLY_PLANNING = {"replay", "replay_size", "planning", "noise_allowance", "drafts"}
 _PLANNING = _ONLY_PLANNING | {"population_size", "discovery", "gamma", "exploration", "tolerance"}
 _PLANNING |= {"ga_threshold", "crossover_probability", "mutation_rate", "memory", "history"}
+_PLANNING |= {"skip_repeats"}
 _UNUSED = {"XCS": _ONLY_PLANNING | {"exploration"}, "ACS2": _ONLY_PLANNING | {"tolerance"}}
 _NEW_NAMES = {"places": "states", "place": "state_id", "steps": "transitions", "ledger": "counters"}
 
@@ -37,6 +38,8 @@ def from_version_1(top: Header, content: Callable[[str], bytes]) -> tuple[Header
         arrays[name] = array
     *users, ours = header["classes"]
     settings, has_vital = header["settings"], _declare_vital(header["encoding"])
+    if ours == "XCS":
+        settings["skip_repeats"] = True
     if ours in _UNUSED and settings["replay"]:
         settings = {name: settings[name] for name in _PLANNING & settings.keys()}
         header |= {"settings": settings | {"anticipate": ours == "ACS2"}, "preset": None}

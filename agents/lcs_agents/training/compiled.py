@@ -4,13 +4,14 @@ import time
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.utils.seeding import np_random
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from lcs_agents.engine.bits import pack, unpack
 from lcs_agents.engine.world import World, most_draws_a_step, new_world
-from lcs_agents.envs import layers
-from lcs_agents.training.runners import EnvRunner, Watcher
+from lcs_agents.envs import layers, step_limit
+from lcs_agents.training.runners import CHANGING, EnvRunner, Watcher
 from lcs_gym.mazes.forage import ForageEnv
 from lcs_gym.mazes.hunger import HungerEnv
 from lcs_gym.mazes.maze import MazeEnv
@@ -25,24 +26,37 @@ SHORTER_SLICE = 1024  # for a method with state of its own, whose steps may sudd
 
 
 class TaskRunner(EnvRunner):
-    """Runs `world` compiled, except when a watcher needs to see each step."""
+    """Runs one of our tasks compiled, unless it has been changed in a way that its tables do not
+    show, or a watcher needs to see each step."""
 
-    def __init__(self, world: World, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.world = world
+    learner: Any
+    _views: tuple[Any, Any] = None, None
 
     def prepare(self) -> None:
-        self.engine.prepare_loop(self.world)
+        if (world := self._world()) is None:
+            super().prepare()
+        else:
+            self.learner.engine.prepare_loop(world)
 
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
-        if watcher is not None:
+        if watcher is not None or (world := self._world()) is None:
             return super().run(steps, watcher)
         if steps:
-            self.run_compiled(self.world, steps)
+            self.run_compiled(world, steps)
         return True
 
+    def _world(self) -> World | None:
+        """Made anew for each run, since a user may have changed the env in between."""
+        if (tables := tables_of(self.env)) is None:
+            return None
+        perception = getattr(tables, "perception", None)
+        known = self._views[1] if self._views[0] is perception else None
+        world = new_world(tables, step_limit(self.env), known)
+        self._views = perception, world.views
+        return world
+
     def run_compiled(self, world: World, steps: int) -> None:
-        self.engine.prepare_loop(world)
+        self.learner.engine.prepare_loop(world)
         task: Any = self.env.unwrapped
         status, limits = world.status[0], _time_limits(self.env)
         if self._seed is not None:
@@ -50,7 +64,7 @@ class TaskRunner(EnvRunner):
             task.np_random.bit_generator.state = np_random(self._seed)[0].bit_generator.state
             self._seed = None
         status["in_episode"], status["steps"], status["energy"] = self.in_episode, 0, task.energy
-        status["elapsed"] = limits[0]._elapsed_steps if limits else 0
+        status["total"], status["elapsed"] = self._total, self._length
         if status["questions"]:
             task.give_back_draws()
             status["asked"], world.question[:] = task.asked, pack(task.question)
@@ -61,6 +75,15 @@ class TaskRunner(EnvRunner):
         finally:
             self.steps += int(status["steps"])
             self.in_episode, task.energy = bool(status["in_episode"]), float(status["energy"])
+            self._total, self._length, ended = (
+                float(status["total"]),
+                int(status["elapsed"]),
+                int(status["episodes"]),
+            )
+            for total, length in np.roll(world.recent, -ended, axis=0)[
+                len(world.recent) - min(ended, len(world.recent)) :
+            ].tolist():
+                self._note_episode(total, int(length))
             for limit in limits:
                 limit._elapsed_steps = int(status["elapsed"])
             if status["questions"]:
@@ -72,7 +95,7 @@ class TaskRunner(EnvRunner):
                 task.cell, task.eaten = int(status["cell"]), int(status["eaten"])
 
     def _run_slices(self, world: World, generator: Any, steps: int) -> None:
-        state, status, size = self.engine.state, world.status[0], 64
+        state, status, size = self.learner.engine.state, world.status[0], 64
         longest = LONGEST_SLICE if state.extra is None else SHORTER_SLICE
         while (size := min(size, steps - int(status["steps"]))) > 0:
             # The loop takes its numbers from a block; the env's generator moves by those it used.
@@ -80,7 +103,8 @@ class TaskRunner(EnvRunner):
             status["drawn"] = 0
             try:
                 draws = generator.random(size * most_draws_a_step(world))
-                self.engine.kernels.run(state, world, draws, size)
+                with CHANGING:
+                    self.learner.engine.kernels.run(state, world, draws, size)
             finally:
                 generator.bit_generator.state = before
                 generator.random(status["drawn"])
@@ -92,8 +116,8 @@ def _time_limits(env: gym.Env) -> list[Any]:
     return [layer for layer in layers(env) if type(layer) is TimeLimit]
 
 
-def world_of(env: gym.Env) -> World | None:
-    """The env as the compiled loop can run it, if it is exactly what `gym.make` gives."""
+def tables_of(env: gym.Env) -> Any:
+    """The task's tables, if it is exactly what `gym.make` gives."""
     task, *wrappers = layers(env)
     limits = _time_limits(env)
     if (
@@ -101,7 +125,6 @@ def world_of(env: gym.Env) -> World | None:
         or {type(layer) for layer in wrappers} - {TimeLimit, OrderEnforcing, PassiveEnvChecker}
         or any(vars(layer).keys() & {"step", "reset"} for layer in layers(env))
         or len(limits) > 1
-        or (dynamics := task.tables()) is None
     ):
         return None
-    return new_world(dynamics, limits[0]._max_episode_steps if limits else None)
+    return task.tables()

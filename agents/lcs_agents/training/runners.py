@@ -1,16 +1,48 @@
-"""Taking steps through Gymnasium or a vector env, with a call of the kernels for each."""
+"""Taking steps through Gymnasium or a vector env, with two calls of the learner for each."""
 
 import math
+import threading
+import time
+from collections import deque
 from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from lcs_agents.envs import MAX_REWARD, checked_reward
+from lcs_agents.envs import MAX_REWARD, checked_reward, mask_reader, old_api_error
 from lcs_agents.training.vector import GymnasiumVector, SB3Vector, Steps
 
+RECENT_EPISODES = 100
+#: Held while any agent changes, so that another thread saves or reads it between two steps.
+CHANGING = threading.RLock()
 _LONGEST_STRETCH = 20_000  # steps between updates of the progress bar
+
+
+class Learner(Protocol):
+    """A stream is one sub-env's run of episodes, and a mask has a uint8 for each action."""
+
+    def open_streams(self, count: int) -> None:
+        """Drop the episodes in progress, and make room for `count` at a time."""
+
+    def prepare(self) -> None:
+        """Called before a run of steps."""
+
+    def begin(self, stream: int, obs: Any) -> None:
+        """Take an episode's first observation."""
+
+    def choose(self, stream: int, mask: np.ndarray) -> Any:
+        """The env's action for the latest observation."""
+
+    def observe(
+        self,
+        stream: int,
+        obs: Any,
+        mask: np.ndarray,
+        reward: float,
+        terminated: bool,
+        truncated: bool,
+    ) -> None: ...
 
 
 class Watcher(Protocol):
@@ -29,46 +61,84 @@ class Runner:
     new episodes, and nothing is learned from half a step.
     """
 
-    def __init__(self, env: Any, engine: Any, encoding: Any, actions: Any, seed: int) -> None:
-        self.env, self.engine, self.encoding, self.actions = env, engine, encoding, actions
+    def __init__(self, env: Any, learner: Learner, actions: Any, seed: int) -> None:
+        self.env, self.learner, self.actions = env, learner, actions
         self.width = 1 if isinstance(env, gym.Env) else int(env.num_envs)
         self.steps = 0
-        self.anything = np.ones(actions.count, np.uint8)
         self.in_episode = False
+        self.episodes: deque[dict[str, Any]] = deque(maxlen=RECENT_EPISODES)
         self._seed: int | None = seed
-        engine.open_streams(self.width)
+        self._began = time.time()
+        self._anything = np.ones(actions.count, np.uint8)
+        learner.open_streams(self.width)
 
     def prepare(self) -> None:
-        self.engine.prepare_steps()
+        self.learner.prepare()
 
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
         """Take `steps`, a multiple of `width`. Returns False if the watcher stopped the run."""
         raise NotImplementedError
 
+    def _note_episode(self, total: float, length: int, info: Any = None) -> None:
+        """A Monitor's own entry is taken first: it has the rewards from before any scaling."""
+        if not (isinstance(info, dict) and "r" in info):
+            info = {"r": total, "l": length, "t": time.time() - self._began}
+        self.episodes.append(info)
+
+    def _allowed(self, mask: Any) -> np.ndarray:
+        return self._anything if mask is None else self.actions.allowed(mask).view(np.uint8)
+
 
 class EnvRunner(Runner):
     """One env. An ended episode is reset only when another step is needed."""
 
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._mask, self._total, self._length = self._anything, 0.0, 0
+
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
-        state, (choose, observe) = self.engine.state, self.engine.prepare_steps()
-        env = self.env if watcher is None else watcher.monitored
-        encode, to_env = self.encoding.encode, self.actions.to_env
-        bits = np.zeros(1, np.uint8)  # read only when an episode starts
+        learner, env = self.learner, self.env if watcher is None else watcher.monitored
+        learner.prepare()
+        choose, observe, read_mask = learner.choose, learner.observe, mask_reader(self.env)
         for _step in range(steps):
             starts_episode, self.in_episode = not self.in_episode, False
             if starts_episode:
-                bits = encode(env.reset(seed=self._seed)[0])
-                self._seed = None
-            action = to_env(choose(state, 0, bits, self.anything, starts_episode))
-            obs, reward, terminated, truncated, _info = step = env.step(action)
+                self._reset(env, read_mask)
+            with CHANGING:
+                action = choose(0, self._mask)
+            if len(step := env.step(action)) != 5:
+                raise old_api_error(env)
+            obs, reward, terminated, truncated, info = step
             self.steps += 1
             if type(reward) is not float or not abs(reward) <= MAX_REWARD:
                 reward = checked_reward(reward)
-            observe(state, 0, encode(obs), self.anything, reward, bool(terminated), bool(truncated))
-            self.in_episode = not (terminated or truncated)
+            mask = None if terminated else read_mask(info)
+            if mask is None or (truncated and not mask.any()):
+                self._mask = self._anything
+            else:
+                self._mask = self._allowed(mask)
+            with CHANGING:
+                observe(0, obs, self._mask, reward, bool(terminated), bool(truncated))
+            self._total, self._length = self._total + reward, self._length + 1
+            if terminated or truncated:
+                self._note_episode(self._total, self._length, info.get("episode"))
+            else:
+                self.in_episode = True
             if watcher is not None and not watcher.on_step(action, step):
                 return False
         return True
+
+    def _reset(self, env: gym.Env, read_mask: Any) -> None:
+        try:
+            begun = env.reset(seed=self._seed)
+        except TypeError as error:
+            raise old_api_error(env) if "'seed'" in str(error) else error from None
+        if not (isinstance(begun, tuple) and len(begun) == 2 and isinstance(begun[1], dict)):
+            raise old_api_error(env)
+        self._mask, self._total, self._length = self._allowed(read_mask(begun[1])), 0.0, 0
+        self._seed = None
+        with CHANGING:
+            self.learner.begin(0, begun[0])
 
 
 class VectorRunner(Runner):
@@ -79,60 +149,58 @@ class VectorRunner(Runner):
         self.vector = GymnasiumVector(env) if isinstance(env, VectorEnv) else SB3Vector(env)
 
     def run(self, steps: int, watcher: Watcher | None = None) -> bool:
-        choose, observe = self.engine.prepare_steps()
+        self.learner.prepare()
         for _step in range(steps // self.width):
             if not self.in_episode:
-                self._bits = self._encode(self.vector.reset(self._seed))
-                self._seed = None
-                self._starting, self._idle = [True] * self.width, [False] * self.width
+                self._reset()
             self.in_episode = False
-            actions = self._choose(choose)
+            with CHANGING:
+                for stream, mask in enumerate(self._masks):
+                    if not self._idle[stream]:  # an idle sub-env ignores its action
+                        self._chosen[stream] = self.learner.choose(stream, mask)
+            actions = np.array(self._chosen, self.actions.dtype)
             result = self.vector.step(actions)
             self.steps += self.width
-            self._observe(observe, result)
+            with CHANGING:
+                self._observe(result)
             self.in_episode = True
             if watcher is not None and not watcher.on_steps(actions, result):
                 return False
         return True
 
-    def _choose(self, choose: Any) -> np.ndarray:
-        state = self.engine.state
-        return self.actions.to_env_batch(
-            [
-                0
-                if self._idle[stream]
-                else choose(state, stream, bits, self.anything, self._starting[stream])
-                for stream, bits in enumerate(self._bits)
-            ]
-        )
+    def _reset(self) -> None:
+        observations = self.vector.rows(self.vector.reset(self._seed))
+        self._seed, self._masks = None, [self._allowed(mask) for mask in self.vector.masks()]
+        self._idle, self._chosen = [False] * self.width, [None] * self.width
+        self._totals, self._lengths = [0.0] * self.width, [0] * self.width
+        with CHANGING:
+            for stream, obs in enumerate(observations):
+                self.learner.begin(stream, obs)
 
-    def _observe(self, observe: Any, result: Steps) -> None:
-        state = self.engine.state
-        self._bits = self._encode(result.observations)
-        finals = {stream: self.encoding.encode(obs) for stream, obs in result.finals.items()}
-        rewards = [checked_reward(reward) for reward in np.asarray(result.rewards).tolist()]
-        for stream, bits in enumerate(self._bits):
-            if self._idle[stream]:  # this step only reset the sub-env
-                self._idle[stream] = False
-                continue
+    def _observe(self, result: Steps) -> None:
+        rewards = [checked_reward(reward) for reward in np.ravel(result.rewards).tolist()]
+        masks, infos = self.vector.masks(), None
+        for stream, obs in enumerate(self.vector.rows(result.observations)):
             terminated, truncated = bool(result.terminated[stream]), bool(result.truncated[stream])
-            observe(
-                state,
-                stream,
-                finals.get(stream, bits),
-                self.anything,
-                rewards[stream],
-                terminated,
-                truncated,
-            )
-            self._starting[stream] = terminated or truncated
-            self._idle[stream] = self._starting[stream] and stream not in finals
-
-    def _encode(self, observations: Any) -> np.ndarray:
-        bits, _ = self.encoding.encode_batch(observations)
-        if len(bits) != self.width:
-            raise ValueError(f"the env gave {len(bits)} observations for {self.width} sub-envs")
-        return bits
+            starts, ended = self._idle[stream], terminated or truncated
+            self._idle[stream] = ended and stream not in result.finals
+            self._masks[stream] = self._allowed(None if self._idle[stream] else masks[stream])
+            if not starts:  # or else this step only reset the sub-env
+                last, mask = (
+                    result.finals.get(stream, obs),
+                    self._anything if ended else self._masks[stream],
+                )
+                self.learner.observe(stream, last, mask, rewards[stream], terminated, truncated)
+                self._totals[stream] += rewards[stream]
+                self._lengths[stream] += 1
+            if ended:
+                infos = infos or result.infos()
+                self._note_episode(
+                    self._totals[stream], self._lengths[stream], infos[stream].get("episode")
+                )
+                self._totals[stream], self._lengths[stream] = 0.0, 0
+            if starts or stream in result.finals:
+                self.learner.begin(stream, obs)
 
 
 def run_with_progress_bar(runner: Runner, steps: int, watcher: Watcher | None) -> None:

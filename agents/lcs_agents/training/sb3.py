@@ -16,6 +16,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
+from lcs_agents.envs import checked_reward
 from lcs_agents.training.vector import GymnasiumVector, Steps
 
 # There are no rollouts here, but callbacks and logs expect them. This is PPO's length.
@@ -24,8 +25,15 @@ ROLLOUT_STEPS = 2048
 
 def as_vec_env(env: Any) -> VecEnv:
     if isinstance(env, gym.Env):
-        return DummyVecEnv([lambda: env if is_wrapped(env, Monitor) else Monitor(env)])
+        return DummyVecEnv([lambda: env if is_wrapped(env, Monitor) else Monitor(_Checked(env))])
     return _VectorView(env) if isinstance(env, VectorEnv) else env
+
+
+class _Checked(gym.RewardWrapper):
+    """Monitor takes only plain numbers, and we take an array of one too."""
+
+    def reward(self, reward: Any) -> float:
+        return checked_reward(reward)
 
 
 class Training:
@@ -59,7 +67,7 @@ class Training:
             else _batch_of_one(self.env.observation_space, obs)
         )
         dones = np.array([terminated or truncated], bool)
-        return self._report(np.array([action]), batch, np.array([reward]), dones, [info])
+        return self._report(np.array([action]), batch, np.ravel(reward), dones, [info])
 
     def on_steps(self, actions: np.ndarray, steps: Steps) -> bool:
         dones = np.logical_or(steps.terminated, steps.truncated)
@@ -81,8 +89,6 @@ class Training:
         self.calls += 1
         agent.num_timesteps += len(infos)
         for done, info in zip(dones, infos, strict=True):
-            if "episode" in info:
-                agent.ep_info_buffer.append(info["episode"])
             if done and info.get("is_success") is not None:
                 agent.ep_success_buffer.append(info["is_success"])
         self.callback.update_locals(

@@ -1,6 +1,7 @@
 """Vector envs: each library and autoreset mode reports an episode's end in its own way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,16 +26,34 @@ class Steps(NamedTuple):
     infos: Callable[[], list[dict[str, Any]]]
 
 
-class SB3Vector:
-    """Resets at once, and leaves the last observation in the info."""
-
+class _Vector:
     def __init__(self, env: Any) -> None:
         self.env = env
+        self._infos: Callable[[], list[dict[str, Any]]] = list  # that go with the observations
+        self._ask: Callable[[], Any] | None = None
+
+    def rows(self, batch: Any) -> list[Any]:
+        return [row(batch, index) for index in range(self.env.num_envs)]
+
+    def masks(self) -> Sequence[Any]:
+        """For the latest observations; None where a sub-env has none."""
+        return self._ask() if self._ask else [info.get("action_mask") for info in self._infos()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_infos": list}
+
+
+class SB3Vector(_Vector):
+    """Resets at once, and leaves the last observation in the info."""
 
     def reset(self, seed: int | None) -> Any:
         if seed is not None:
             self.env.seed(seed)
-        return self.env.reset()
+        observations = self.env.reset()
+        has_masks = self.env.has_attr("action_masks")
+        self._ask = partial(self.env.env_method, "action_masks") if has_masks else None
+        self._infos = lambda: self.env.unwrapped.reset_infos
+        return observations
 
     def step(self, actions: np.ndarray) -> Steps:
         observations, rewards, dones, infos = self.env.step(actions)
@@ -46,40 +65,55 @@ class SB3Vector:
             finals[index] = (
                 infos[index]["terminal_observation"] if known else row(observations, index)
             )
+        self._infos = lambda: [
+            self.env.unwrapped.reset_infos[i] if dones[i] else each for i, each in enumerate(infos)
+        ]
         terminated = np.asarray(dones, bool) & ~truncated
         return Steps(observations, rewards, terminated, truncated, finals, lambda: infos)
 
 
-class GymnasiumVector:
+class GymnasiumVector(_Vector):
     def __init__(self, env: VectorEnv) -> None:
-        self.env = env
+        super().__init__(env)
+        base = env.unwrapped
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self.mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
-        # Resetting by hand spares the idle step, but vector wrappers do not all allow for it.
-        if self.mode == AutoresetMode.NEXT_STEP and type(env) in (SyncVectorEnv, AsyncVectorEnv):
+        self.mode = AutoresetMode(getattr(base, "autoreset_mode", declared))
+        # Resetting by hand spares the idle step. Vector wrappers do not all allow for it, and a
+        # worker without shared memory would reset once more.
+        by_hand = type(env) is SyncVectorEnv or (type(env) is AsyncVectorEnv and env.shared_memory)
+        if self.mode == AutoresetMode.NEXT_STEP and by_hand:
             self.mode = AutoresetMode.DISABLED
+        has_sub_envs = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
+        if has_sub_envs and base.call("has_wrapper_attr", "action_masks")[0]:  # type: ignore[attr-defined]
+            self._ask = partial(base.call, "action_masks")  # type: ignore[attr-defined]
 
     def reset(self, seed: int | None) -> Any:
         self._returns, self._lengths = np.zeros((2, self.env.num_envs))
         self._idle = np.zeros(self.env.num_envs, bool)
-        return self.env.reset(seed=seed)[0]
+        observations, info = self.env.reset(seed=seed)
+        self._infos = partial(self._listed, info, "action_mask")
+        return observations
 
     def step(self, actions: np.ndarray) -> Steps:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
         indices, finals = np.flatnonzero(ended).tolist(), {}
-        returns, lengths = self._returns + rewards, self._lengths + ~self._idle
+        returns, lengths = self._returns + np.ravel(rewards), self._lengths + ~self._idle
         self._returns, self._lengths = returns * ~ended, lengths * ~ended
+        self._infos = latest = partial(self._listed, info, "action_mask")
         if self.mode == AutoresetMode.NEXT_STEP:
             self._idle = ended
-        elif self.mode == AutoresetMode.SAME_STEP:
-            finals = {index: info["final_obs"][index] for index in indices}
+        elif self.mode == AutoresetMode.SAME_STEP and indices:
+            listed = self._listed(info, "final_obs")
+            finals = {index: listed[index]["final_obs"] for index in indices}
         elif indices:
             finals = {index: row(observations, index) for index in indices}
-            observations = self.env.reset(options={"reset_mask": ended})[0]
+            observations, fresh = self.env.reset(options={"reset_mask": ended.copy()})
+            pairs = zip(latest(), self._listed(fresh, "action_mask"), strict=True)
+            self._infos = [old | new for old, new in pairs].copy
 
         def infos() -> list[dict[str, Any]]:
-            listed = [_info_of(info, index) for index in range(len(ended))]
+            listed = self._listed(info)
             for index in indices:
                 own = listed[index]
                 own |= own.pop("final_info", {})
@@ -89,6 +123,14 @@ class GymnasiumVector:
             return listed
 
         return Steps(observations, rewards, terminated, truncated, finals, infos)
+
+    def _listed(self, info: Any, only: str | None = None) -> list[dict[str, Any]]:
+        """A new dict for each sub-env."""
+        if isinstance(info, list):  # from DictInfoToList
+            return [dict(each) for each in info]
+        if only is not None:
+            info = {key: info[key] for key in (only, f"_{only}") if key in info}
+        return [_info_of(info, index) for index in range(self.env.num_envs)]
 
 
 def row(batch: Any, index: int) -> Any:
@@ -101,8 +143,11 @@ def row(batch: Any, index: int) -> Any:
 
 
 def _info_of(info: dict[str, Any], index: int) -> dict[str, Any]:
+    """`_key` says which sub-envs have a key. Where it is missing, they all do."""
     return {
         key: _info_of(value, index) if isinstance(value, dict) else value[index]
         for key, value in info.items()
-        if f"_{key}" in info and info[f"_{key}"][index]
+        if not (str(key)[:1] == "_" and key[1:] in info)
+        and (isinstance(value, dict | list | tuple) or np.ndim(value))
+        and (f"_{key}" not in info or info[f"_{key}"][index])
     }

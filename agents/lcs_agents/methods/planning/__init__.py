@@ -9,10 +9,12 @@ import numpy as np
 from lcs_agents.base import settings as base
 from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.bits import unpack
+from lcs_agents.engine.growth import Growth
+from lcs_agents.engine.state import State
 from lcs_agents.engine.streams import Layout
 from lcs_agents.methods.planning.buffer import ReplayBuffer, new_buffer
 from lcs_agents.methods.planning.kernels import METHOD
-from lcs_agents.methods.planning.stored import buffer_arrays, restore_buffer
+from lcs_agents.methods.planning.stored import buffer_arrays, carry_over, restore_buffer
 from lcs_agents.rules.arrays import Figures
 from lcs_agents.rules.rule import Rule
 
@@ -106,11 +108,14 @@ class PlanningLCS(RuleAgent):
         return {"strength": ("strength", 0.0), "error": ("error", 0.0), **copies, **fitness}
 
     def add_memory(self, plain: Layout, settings: Any) -> Layout:
-        return plain.with_history(settings.memory * settings.history)
+        return plain.with_history(settings.memory * settings.history, settings.skip_repeats)
 
     def new_extra(self, layout: Layout) -> ReplayBuffer:
         size, share = self.settings.replay_size, self.settings.share_across_vital
         return new_buffer(size, layout.length, layout.actions, layout.vital, share)
+
+    def after_growth(self, old: State, growth: Growth) -> None:
+        carry_over(old.extra, self.engine.state, growth)
 
     def stored_perceptions(self) -> np.ndarray:
         stored = self.buffer.situations[: self.buffer.counters["states"][0]]

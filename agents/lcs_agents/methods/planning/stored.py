@@ -1,12 +1,16 @@
-"""The replay buffer in a saved agent. Kernels check no index, so every stored one is checked."""
+"""Moving the replay buffer: into a file, out of one with every index checked, or to more bits."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from lcs_agents.engine.bits import words_for
+from lcs_agents.engine.bits import put_bit, words_for
+from lcs_agents.engine.growth import Growth
+from lcs_agents.engine.jit import entry_point
 from lcs_agents.engine.snapshot import copy_saved, within
-from lcs_agents.methods.planning.buffer import ReplayBuffer
+from lcs_agents.engine.state import State
+from lcs_agents.methods.planning.buffer import ReplayBuffer, index_state, source_state
+from lcs_agents.methods.planning.values import note_change
 
 
 def buffer_arrays(buffer: ReplayBuffer, used: int) -> dict[str, np.ndarray]:
@@ -40,3 +44,30 @@ def restore_buffer(buffer: ReplayBuffer, saved: Mapping[str, np.ndarray]) -> Non
         size - 1,
     )
     within("a look-up entry", buffer.lookup, 0, size)
+
+
+def carry_over(old: ReplayBuffer, state: State, growth: Growth) -> None:
+    """Fill the state's buffer from one with shorter situations. What was learned of a range that
+    is now split may hold for only a part of it, so it counts as untried."""
+    buffer, used = state.extra, int(old.counters["states"][0])
+    for name in ("states", "outcomes"):
+        getattr(buffer, name)[:used] = getattr(old, name)[:used]
+    buffer.transitions[:, :used], buffer.counters[:] = old.transitions[:, :used], old.counters
+    buffer.situations[:used] = growth.of_situations(old.situations[:used])
+    buffer.transitions["visits"][:, :used] *= ~growth.are_unsure(old.situations[:used])
+    _reindex(state)
+
+
+def _index_again(state: State) -> None:
+    buffer, counters = state.extra, state.extra.counters[0]
+    for state_id in range(counters.states):
+        index_state(buffer, state_id, 1)
+        for action in range(len(buffer.transitions)):
+            is_known = source_state(buffer, state_id, action) >= 0
+            put_bit(buffer.slices[2 * buffer.length + action], state_id, int(is_known))
+            if state.settings[0].anticipate and buffer.transitions[action, state_id].visits > 0:
+                note_change(buffer, state_id, action, state.layout.perception)
+    counters.unchecked, counters.fruitless = 1, counters.search + 1
+
+
+_reindex = entry_point(_index_again, "buffer")

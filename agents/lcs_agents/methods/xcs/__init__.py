@@ -101,7 +101,7 @@ class XCS(RuleAgent):
     VOTING = "mean"
 
     def add_memory(self, plain: Layout, settings: Any) -> Layout:
-        return plain.with_history(settings.memory * settings.history)
+        return plain.with_history(settings.memory * settings.history, settings.skip_repeats)
 
     def exploit_figures(self, before: Any = None) -> dict[str, float]:
         """Of the exploit problems since the population's totals were `before`."""

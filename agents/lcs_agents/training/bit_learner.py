@@ -1,0 +1,59 @@
+"""The engine as a runner's learner: observations go in as bits, whose number may grow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lcs_agents.encoding import Encoding
+from lcs_agents.encoding.actions import Actions
+from lcs_agents.engine.core import Engine
+from lcs_agents.engine.growth import Growth
+
+
+class BitLearner:
+    """`grow` makes room in the engine for the thresholds that the encoding has just added."""
+
+    def __init__(
+        self, engine: Engine, encoding: Encoding, actions: Actions, grow: Callable[[Growth], None]
+    ) -> None:
+        self.engine, self.encoding, self.actions, self.grow = engine, encoding, actions, grow
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_choose": None, "_observe": None}
+
+    def open_streams(self, count: int) -> None:
+        self.engine.open_streams(count)
+        self._first: list[Any] = [None] * count  # each stream's first bits, until it has acted
+
+    def prepare(self) -> None:
+        self._choose, self._observe = self.engine.prepare_steps()
+
+    def begin(self, stream: int, obs: Any) -> None:
+        self._first[stream] = self._read(obs)
+
+    def choose(self, stream: int, mask: np.ndarray) -> Any:
+        bits, self._first[stream] = self._first[stream], None
+        starts = bits is not None  # otherwise the kernel has its bits, and reads none
+        return self.actions.to_env(
+            self._choose(self.engine.state, stream, bits if starts else mask, mask, starts)
+        )
+
+    def observe(
+        self,
+        stream: int,
+        obs: Any,
+        mask: np.ndarray,
+        reward: float,
+        terminated: bool,
+        truncated: bool,
+    ) -> None:
+        bits = self.encoding.encode(obs) if terminated else self._read(obs)
+        self._observe(self.engine.state, stream, bits, mask, reward, terminated, truncated)
+
+    def _read(self, obs: Any) -> np.ndarray:
+        bits, growth = self.encoding.encode_and_learn(obs)
+        if growth is not None:
+            self.grow(growth)
+            self._first = [None if old is None else growth.of_bits(old) for old in self._first]
+        return bits
