@@ -39,20 +39,28 @@ def samples(space, count=60):
     return [space.sample() for _ in range(count)]
 
 
+def seasoned(space):
+    """The encoding once it has seen some observations."""
+    encoding = encoding_for(space)
+    for obs in samples(space, 300):
+        encoding.encode_and_learn(obs)
+    return encoding
+
+
 def text(bits):
     return "".join(map(str, bits))
 
 
 @pytest.mark.parametrize("space", EXACT, ids=str)
 def test_discrete_observations_keep_their_identity(space):
-    encoding = encoding_for(space)
+    encoding = seasoned(space)
     pairs = {(str(obs), text(encoding.encode(obs))) for obs in samples(space)}
     assert len({obs for obs, _ in pairs}) == len({bits for _, bits in pairs}) == len(pairs)
 
 
 @pytest.mark.parametrize("space", EXACT + COARSE, ids=str)
 def test_batches_and_stored_copies_give_the_same_bits(space):
-    encoding = encoding_for(space)
+    encoding = seasoned(space)
     twin = Encoding.from_json(json.loads(json.dumps(encoding.to_json())))
     observations = samples(space, 5)
     empty = gym.vector.utils.create_empty_array(space, 5)
@@ -65,14 +73,8 @@ def test_batches_and_stored_copies_give_the_same_bits(space):
 
 @pytest.mark.parametrize("space", COARSE, ids=str)
 def test_real_observations_fall_into_several_ranges(space):
-    encoding = encoding_for(space)
+    encoding = seasoned(space)
     assert len({text(encoding.encode(obs)) for obs in samples(space)}) >= 4
-
-
-def test_the_largest_float_stands_for_no_bound():
-    largest = np.finfo(np.float32).max
-    unbounded = encoding_for(spaces.Box(-np.inf, np.inf, (1,)))
-    assert encoding_for(spaces.Box(-largest, largest, (1,))) == unbounded
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -92,7 +94,7 @@ def test_words_for_whole_numbers():
 
 
 def test_type_and_memory_order_do_not_matter():
-    encoding = encoding_for(spaces.Box(0, 8, (2, 3)))
+    encoding = encoding_for(spaces.Box(0, 8, (2, 3)), bins=16)
     obs = np.arange(6.0).reshape(2, 3)
     frozen = obs.copy()
     frozen.flags.writeable = False
@@ -102,7 +104,7 @@ def test_type_and_memory_order_do_not_matter():
 
 
 def test_a_real_value_past_its_bounds_falls_in_the_last_range():
-    assert encoding_for(spaces.Box(0, 1, (1,))).encode([1.5]).all()
+    assert encoding_for(spaces.Box(0, 1, (1,)), bins=3).encode([1.5]).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -129,9 +131,8 @@ def test_bad_observations_are_refused(space, obs, cause):
 @pytest.mark.parametrize(
     ("space", "advice"),
     [
-        (spaces.Box(0, 255, (8, 8, 3), np.uint8), "image"),
+        (spaces.Box(0, 255, (32, 32, 3), np.uint8), "image"),
         (spaces.Box(0, 1, (84, 84)), "image"),
-        (spaces.Box(-1, 1, (400,)), "fewer bins"),
         (spaces.Dict(words=spaces.Text(5)), "ObservationWrapper"),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lcs_agents import XCS
 from lcs_agents.encoding import encoding_for
 from lcs_agents.encoding.actions import actions_for
 from lcs_agents.encoding.features import Symbols, in_words
@@ -157,3 +158,22 @@ def test_users_names_stay_text():
     rules = RuleSet([Rule("1", 0, 1.0)], [Symbols("=<b>{0}")], ACTIONS)
     assert "<b>" not in rules._repr_html_()
     assert next(csv.DictReader(io.StringIO(rules.to_csv())))["meaning"].startswith("if =<b>")
+
+
+def test_a_prediction_is_a_strength_and_no_column_is_dropped_unsaid():
+    table = "condition,action,prediction,niche size\n0110101,1,7,30\n"
+    with pytest.warns(match="'niche size' of the given rules is left out"):
+        (rule,) = XCS("Multiplexer6-v0", rules=table).rules
+    assert (rule.condition, rule.strength) == ("0110101", 7)
+
+
+def test_conditions_that_pandas_read_as_numbers_are_refused():
+    frame = pd.DataFrame({"condition": [110101], "action": [1]})
+    with pytest.raises(ValueError, match="dtype=str"):
+        XCS("Multiplexer6-v0", rules=frame)
+
+
+@pytest.mark.parametrize("line", ["xxx0x0:0 strength=5", "xxxxxx -> 1", "ooo1o1:0"])
+def test_a_mistyped_first_rule_is_no_title(line):
+    with pytest.raises(ValueError, match=line[:6]):
+        XCS("Multiplexer6-v0", rules=f"{line}\n000###:0")

@@ -115,3 +115,31 @@ def test_memory_grows_in_line_with_the_cells():
 
     peak(3)  # imports
     assert peak(90) < 10 * peak(30)
+
+
+@pytest.mark.parametrize("title", ["Woods 1", "Maze", "my first map", "Level 2: the food"])
+def test_a_title_is_skipped(title):
+    assert read_layout(f"{title}\nOOOOO\nO..FO\nOOOOO") == ("OOOOO", "O..FO", "OOOOO")
+
+
+def test_a_mistyped_first_row_is_no_title():
+    with pytest.raises(ValueError, match="row 1"):
+        read_layout("OCDEO\nO..FO\nOOOOO")
+
+
+def test_a_blank_row_of_a_drawing_is_kept_or_named():
+    assert read_layout("## ##\n     \n##F##") == ("OO.OO", ".....", "OOFOO")
+    with pytest.raises(ValueError, match="row 2 is blank"):
+        read_layout("## ##\n\n##F##\n## ##")
+
+
+def test_what_savetxt_writes_by_default(tmp_path):
+    np.savetxt(tmp_path / "map.txt", grid := np.array([[1, 1, 1], [0, 0, 9]]))
+    assert read_layout(tmp_path / "map.txt") == read_layout(grid)
+
+
+def test_an_open_edge_is_not_walled_in_silently():
+    rows = [".....", ".OOF.", ".OOO.", ".OOO.", "....."]
+    with pytest.warns(match="torus=True"):
+        gym.make("CustomMaze-v0", layout=rows)
+    assert gym.make("CustomMaze-v0", layout=rows, torus=True).unwrapped.optimal_steps == 1.6875

@@ -190,9 +190,7 @@ class Agent:
             agent.restore(arrays)
             agent.generator.bit_generator.state = header["generator"]
             agent.num_timesteps = checks.whole_number("num_timesteps", header["num_timesteps"], 0)
-            agent.automatic = [
-                name for name in kind.Settings.names() if name in header.get("automatic", ())
-            ]
+            agent.automatic = sorted({*header.get("automatic", ())} & {*kind.Settings.names()})
             agent.agreement = str(header["agreement"])
             if recipe := header["env"]:
                 agent.env_recipe = {"id": str(recipe["id"]), "options": dict(recipe["options"])}

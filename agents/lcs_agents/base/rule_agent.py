@@ -29,7 +29,7 @@ from lcs_agents.training.compiled import TaskRunner, tables_of
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
 from lcs_gym import checks
 
-_STEPS_BEFORE_WARNING = 200
+STEPS_BEFORE_WARNING = 200
 
 
 class RuleAgent(Agent):
@@ -301,7 +301,7 @@ class RuleAgent(Agent):
 
     def after_learning(self) -> None:
         unpaid = self.NEEDS_POSITIVE_REWARD and self.engine.highest_reward <= 0
-        if unpaid and self.num_timesteps >= _STEPS_BEFORE_WARNING:
+        if unpaid and self.num_timesteps >= STEPS_BEFORE_WARNING:
             warnings.warn(
                 f"{type(self).__name__} learns only from positive rewards, and has had none. If "
                 "this task never pays above 0, it cannot learn: use PlanningLCS",
