@@ -10,7 +10,7 @@ from rl_zoo3.train import train
 
 from lcs_agents import PlanningLCS
 
-rl_zoo3.ALGOS["planning"] = PlanningLCS
+rl_zoo3.ALGOS["planning"] = PlanningLCS  # type: ignore[assignment]
 
 with tempfile.TemporaryDirectory() as folder:
     settings = Path(folder, "planning.yml")

@@ -1,5 +1,6 @@
 """An agent whose rules are ternary conditions over bits, in a population on the engine."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -206,6 +207,10 @@ class RuleAgent(Agent):
     def after_growth(self, old: State, growth: Growth) -> None:
         """Carry the method's own state over into the engine, which has gained positions."""
 
+    def between_steps(self) -> int:
+        """Do any work in Python that is due, and return the steps until there may be more."""
+        return sys.maxsize
+
     def stored_perceptions(self) -> np.ndarray | None:
         """Rows of bits that were met while learning, if the method keeps them."""
         return None
@@ -281,7 +286,7 @@ class RuleAgent(Agent):
         self.features, self.bit_names = with_memory(encoding, actions, self.engine.layout)
 
     def new_runner(self, env: Any, seed: int) -> Runner:
-        learner = BitLearner(self.engine, self.encoding, self.actions, self.grow)
+        learner = BitLearner(self.engine, self.encoding, self.actions, self)
         if not isinstance(env, gym.Env):
             return VectorRunner(env, learner, self.actions, seed)
         is_compiled = self.encoding.reads_task_bits and tables_of(env) is not None

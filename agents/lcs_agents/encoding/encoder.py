@@ -167,7 +167,7 @@ class Encoding:
         elif type(obs) is int and self._shape == ():
             values = np.array([obs], np.float64)
         else:
-            values, batched = self._values(obs)
+            values, batched = self.values_of(obs)
             if batched:
                 raise ValueError(f"expected one observation, not a batch of {len(values)}")
             values = values.ravel()
@@ -181,7 +181,7 @@ class Encoding:
 
     def encode_batch(self, obs: Any) -> tuple[np.ndarray, bool]:
         """A row of bits for each observation, and whether `obs` was a batch rather than one."""
-        values, batched = self._values(obs)
+        values, batched = self.values_of(obs)
         bits = np.empty((len(values), self.n_bits), np.uint8)
         for row, out in zip(values, bits, strict=True):
             if (entry := _encode(row, self._tests, self._spans, out)) >= 0:
@@ -195,7 +195,8 @@ class Encoding:
             np.zeros(len(self._spans)), self._tests, self._spans, np.empty(self.n_bits, np.uint8)
         )
 
-    def _values(self, obs: Any) -> tuple[np.ndarray, bool]:
+    def values_of(self, obs: Any) -> tuple[np.ndarray, bool]:
+        """A row of numbers for each observation, and whether they came as a batch."""
         columns, batches = [], set()
         for part in self.parts:
             array = _numbers(obs, part)

@@ -1,7 +1,6 @@
 """The engine as a runner's learner: observations go in as bits, whose number may grow."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,13 +10,14 @@ from lcs_agents.engine.core import Engine
 from lcs_agents.engine.growth import Growth
 
 
-class BitLearner:
-    """`grow` makes room in the engine for the thresholds that the encoding has just added."""
+class Owner(Protocol):
+    def grow(self, growth: Growth) -> None: ...
+    def between_steps(self) -> int: ...
 
-    def __init__(
-        self, engine: Engine, encoding: Encoding, actions: Actions, grow: Callable[[Growth], None]
-    ) -> None:
-        self.engine, self.encoding, self.actions, self.grow = engine, encoding, actions, grow
+
+class BitLearner:
+    def __init__(self, engine: Engine, encoding: Encoding, actions: Actions, owner: Owner) -> None:
+        self.engine, self.encoding, self.actions, self.owner = engine, encoding, actions, owner
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_choose": None, "_observe": None}
@@ -28,6 +28,7 @@ class BitLearner:
 
     def prepare(self) -> None:
         self._choose, self._observe = self.engine.prepare_steps()
+        self._wait = self.owner.between_steps()
 
     def begin(self, stream: int, obs: Any) -> None:
         self._first[stream] = self._read(obs)
@@ -50,10 +51,13 @@ class BitLearner:
     ) -> None:
         bits = self.encoding.encode(obs) if terminated else self._read(obs)
         self._observe(self.engine.state, stream, bits, mask, reward, terminated, truncated)
+        self._wait -= 1
+        if not self._wait:
+            self._wait = self.owner.between_steps()
 
     def _read(self, obs: Any) -> np.ndarray:
         bits, growth = self.encoding.encode_and_learn(obs)
         if growth is not None:
-            self.grow(growth)
+            self.owner.grow(growth)
             self._first = [None if old is None else growth.of_bits(old) for old in self._first]
         return bits

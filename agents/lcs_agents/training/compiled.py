@@ -97,7 +97,8 @@ class TaskRunner(EnvRunner):
     def _run_slices(self, world: World, generator: Any, steps: int) -> None:
         state, status, size = self.learner.engine.state, world.status[0], 64
         longest = LONGEST_SLICE if state.extra is None else SHORTER_SLICE
-        while (size := min(size, steps - int(status["steps"]))) > 0:
+        wait = self.learner.owner.between_steps()
+        while (size := min(size, wait, steps - int(status["steps"]))) > 0:
             # The loop takes its numbers from a block; the env's generator moves by those it used.
             start, before = time.perf_counter(), generator.bit_generator.state
             status["drawn"] = 0
@@ -105,6 +106,7 @@ class TaskRunner(EnvRunner):
                 draws = generator.random(size * most_draws_a_step(world))
                 with CHANGING:
                     self.learner.engine.kernels.run(state, world, draws, size)
+                    wait = self.learner.owner.between_steps()
             finally:
                 generator.bit_generator.state = before
                 generator.random(status["drawn"])

@@ -13,13 +13,20 @@ from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.state import State
 from lcs_agents.engine.streams import Layout
 from lcs_agents.methods.planning.buffer import ReplayBuffer, new_buffer
-from lcs_agents.methods.planning.kernels import METHOD
+from lcs_agents.methods.planning.kernels import METHOD, fit_rules
+from lcs_agents.methods.planning.pooling import is_chancy, pool
 from lcs_agents.methods.planning.stored import buffer_arrays, carry_over, restore_buffer
 from lcs_agents.rules.arrays import Figures
 from lcs_agents.rules.rule import Rule
+from lcs_agents.training.bit_learner import BitLearner
+from lcs_agents.training.logged import logged_steps
+from lcs_agents.training.runners import CHANGING
+from lcs_agents.training.vector import row
 
 STORED_STEPS = 2**17
 MAX_STORED_STEPS = 2**22
+PASSES, LOGGED_PASSES = 2, 6  # of the rules over the store, at a review and after a log
+SHORTEST_WAIT, LONGEST_WAIT = 64, 20_000  # steps between reviews
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +42,8 @@ class PlanningSettings(base.HistorySettings):
         exploration: the chance of a random action while learning, when nothing untried is in reach.
         tolerance: the error up to which a rule is accurate, as a share of the range of payoffs.
             It is less wherever the order of the actions is at stake.
-        noise_allowance: the standard errors of a noisy payoff that are added to that.
+        noise_allowance: the standard errors of a noisy payoff that are added to that, unless
+            payoffs are pooled.
         drafts: how many conditions are tried for each new rule.
         ga_threshold: the steps that a rule waits for its first turn in the genetic algorithm.
         crossover_probability: the chance that a child mixes two conditions.
@@ -90,6 +98,33 @@ class PlanningLCS(RuleAgent):
     METHOD = METHOD
     VOTING = "mean"
 
+    def learn_from(
+        self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any
+    ) -> Self:
+        """Learn from logged steps, a row for each. No env step is taken or counted."""
+        columns = observations, actions, rewards, next_observations, terminated
+        steps = logged_steps(self.encoding.values_of, self.actions.from_env, *columns)
+        for batch in (observations, next_observations):
+            self.encoding.encode_batch(batch)  # refuses a bad one before anything is learned
+        learner = BitLearner(self.engine, self.encoding, self.actions, self)
+        anything, self.agreement = np.ones(self.actions.count, np.uint8), ""
+        with CHANGING:
+            if self.env is not None:
+                self.runner.in_episode = False  # its first stream is borrowed
+            learner.open_streams(len(self.engine.state.streams.records) - 1)
+            learner.prepare()
+            for step, starts in enumerate(steps.starts):
+                if starts:
+                    learner.begin(0, row(observations, step))
+                learner.choose(0, anything)
+                self.engine.state.streams.records["choice"][0] = steps.actions[step]
+                outcome = float(steps.rewards[step]), bool(steps.terminated[step]), False
+                learner.observe(0, row(next_observations, step), anything, *outcome)
+            self._review(LOGGED_PASSES)
+            if not self.buffer.counters["pooling"][0]:
+                fit_rules(self.engine.state, LOGGED_PASSES)
+        return self
+
     @property
     def buffer(self) -> ReplayBuffer:
         return self.engine.state.extra
@@ -117,12 +152,31 @@ class PlanningLCS(RuleAgent):
     def after_growth(self, old: State, growth: Growth) -> None:
         carry_over(old.extra, self.engine.state, growth)
 
+    def between_steps(self) -> int:
+        counters = self.buffer.counters[0]
+        time = int(self.engine.state.population.totals["time"][0])
+        if time >= counters["next_review"]:
+            self._review()
+            counters["next_review"] = time + min(max(time // 10, SHORTEST_WAIT), LONGEST_WAIT)
+        return int(counters["next_review"]) - time
+
+    def _review(self, passes: int = PASSES) -> None:
+        """Decide whether chance plays a part, and if so plan and induce over the pooled steps."""
+        state, counters = self.engine.state, self.buffer.counters[0]
+        was_pooling, counters["pooling"] = counters["pooling"], is_chancy(counters)
+        if counters["pooling"]:
+            pool(self.buffer, self.settings, state.rng)
+            fit_rules(state, passes)
+        elif was_pooling:
+            counters["unsettled"], counters["unchecked"] = counters["states"], 1
+
     def stored_perceptions(self) -> np.ndarray:
         stored = self.buffer.situations[: self.buffer.counters["states"][0]]
         return unpack(stored, self.encoding.n_bits)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | buffer_arrays(self.buffer, self.buffer.counters["states"][0])
+        counters = self.buffer.counters[0]
+        return super().arrays() | buffer_arrays(self.buffer, counters["states"], counters["logged"])
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().restore(arrays)

@@ -16,6 +16,10 @@ from lcs_agents.engine.rng import scramble
 OUTCOMES = 8  # kept for each step; a further one replaces the rarest
 LONGEST_MEAN = 2000  # visits; beyond this, older ones fade
 LIKELY = 0.25  # exploration plans only through outcomes at least this probable
+LOGGED_STEPS = 2**17
+LOGGED_VISITS = 4  # of each stored step, as long as chance plays no part
+RECENT = 0.001  # the weight of the latest revisit in their count
+WARY_VISITS = 20
 PROBES = 16  # entries of the hash index that a situation may use
 
 STATE = np.dtype(
@@ -38,9 +42,18 @@ TRANSITION = np.dtype(
         ("reward_variance", "f8"),
         ("certainty", "f8"),  # probability of that change
         ("forbidden", "i8"),  # by the latest mask that was seen here
+        ("wary", "i8"),  # visits for which its latest surprise still counts
+        ("noise", "f8"),  # the standard error of a pooled payoff
     ]
 )
 OUTCOME = np.dtype([("serial", "i8"), ("probability", "f8"), ("state_id", "i4"), ("ends", "i4")])
+STEP = np.dtype(
+    [
+        ("reward", "f8"),
+        ("serial", "i8"),  # the latest state's at the time; a later one has taken another's place
+        *((name, "i4") for name in ("state_id", "action", "following", "ends")),
+    ]
+)
 COUNTERS = np.dtype(
     [
         ("states", "i8"),  # in use
@@ -58,6 +71,14 @@ COUNTERS = np.dtype(
         ("lowest_payoff", "f8"),
         ("highest_payoff", "f8"),
         ("variance", "f8"),  # of one step's return, averaged over recent steps
+        ("logged", "i8"),  # steps, of which the log holds the latest
+        ("revisits", "f8"),  # recent steps that had been taken before
+        ("unsure", "f8"),  # those of them that have not always gone the same way
+        ("pooling", "i8"),  # whether payoffs come from the log, pooled at each review
+        ("next_review", "i8"),
+        ("state_doubt", "f8"),  # as last chosen for the value of what follows
+        ("action_doubt", "f8"),
+        ("trusting", "i8"),  # whether pooled payoffs say enough of what has not been tried
     ]
 )
 
@@ -70,6 +91,7 @@ class ReplayBuffer(NamedTuple):
     states: np.recarray
     transitions: np.recarray  # action, state
     outcomes: np.recarray  # state, action, outcome
+    log: np.recarray  # a ring of single steps
     slices: Words
     lookup: NDArray[np.int32]  # hash table of state + 1
     counters: np.recarray
@@ -88,6 +110,7 @@ def new_buffer(size: int, length: int, actions: int, vital: int, share: bool) ->
         states=np.zeros(size, STATE),  # type: ignore[arg-type]
         transitions=np.zeros((actions, size), TRANSITION),  # type: ignore[arg-type]
         outcomes=np.zeros((size, actions, OUTCOMES), OUTCOME),  # type: ignore[arg-type]
+        log=np.zeros(LOGGED_STEPS, STEP),  # type: ignore[arg-type]
         slices=np.zeros((2 * length + actions, words_for(size)), np.int64),
         lookup=np.zeros(4 * size + PROBES, np.int32),
         counters=np.zeros(1, COUNTERS),  # type: ignore[arg-type]
@@ -191,6 +214,12 @@ def source_state(buffer: ReplayBuffer, state_id: int, action: int) -> int:
 
 
 @kernel
+def is_known(buffer: ReplayBuffer, state_id: int, action: int) -> int:
+    """Whether the step has a payoff that rules must predict."""
+    return get_bit(buffer.slices[2 * buffer.length + action], state_id)
+
+
+@kernel
 def is_stored(buffer: ReplayBuffer, outcome: Record) -> bool:
     """Whether the outcome has occurred and its state has not been evicted since."""
     return bool(
@@ -250,3 +279,32 @@ def record_transition(
         counters.fruitless = counters.search + 1
     for index in range(OUTCOMES):
         outcomes[index].probability += share * ((index == seen) - outcomes[index].probability)
+
+
+@kernel
+def log_step(
+    buffer: ReplayBuffer, state_id: int, action: int, reward: float, following: int, ends: bool
+) -> None:
+    """Called before `record_transition`. Getting hungry on the way is no surprise."""
+    counters, transition = buffer.counters[0], buffer.transitions[action, state_id]
+    if transition.visits > 0:
+        usual = buffer.outcomes[state_id, action, likeliest_outcome(buffer, state_id, action)]
+        elsewhere = following != usual.state_id and not ends
+        for word in range(len(buffer.spare) * elsewhere):
+            flips = buffer.situations[following, word] ^ buffer.situations[usual.state_id, word]
+            flips &= ~(int(buffer.vital >> 6 == word) << (buffer.vital & 63))
+            elsewhere = flips != 0
+            if elsewhere:
+                break
+        paid_otherwise = abs(reward - transition.reward) > 0.05 * abs(transition.reward)
+        counters.revisits += 1 - RECENT * counters.revisits
+        surprised = elsewhere or paid_otherwise or ends != usual.ends
+        transition.wary = WARY_VISITS if surprised else max(transition.wary - 1, 0)
+        counters.unsure += (transition.wary > 0) - RECENT * counters.unsure
+    else:
+        transition.wary = 0
+    if counters.pooling or transition.visits < LOGGED_VISITS:
+        step = buffer.log[counters.logged % len(buffer.log)]
+        step.state_id, step.action, step.reward = state_id, action, reward
+        step.following, step.ends, step.serial = following, ends, counters.serial
+        counters.logged += 1

@@ -8,6 +8,7 @@ from lcs_agents.methods.planning.buffer import (
     LIKELY,
     OUTCOMES,
     ReplayBuffer,
+    is_known,
     is_stored,
     source_state,
 )
@@ -16,6 +17,7 @@ from lcs_agents.methods.planning.buffer import (
 # have been this many steps for each stored situation and action.
 STEPS_PER_RETRY = 16
 MOST_RETRIES = 30
+HOPE = 3.0  # standard errors
 RISKY = 0.1  # no way is planned through an action that ends the episode this often
 
 
@@ -77,3 +79,16 @@ def way_to_untried(buffer: ReplayBuffer, start: int, order: NDArray[np.int64]) -
                     queue[tail] = outcome.state_id
                     tail += 1
     return -1
+
+
+@kernel
+def most_hopeful(buffer: ReplayBuffer, state_id: int) -> int:
+    """The allowed action whose pooled payoff may be the highest, or -1 if none has one."""
+    best, highest = -1, -np.inf
+    for action in range(len(buffer.transitions)):
+        transition = buffer.transitions[action, state_id]
+        if is_known(buffer, state_id, action) and not transition.forbidden:
+            hope = transition.payoff + HOPE * transition.noise
+            if hope > highest:
+                best, highest = action, hope
+    return best

@@ -9,7 +9,7 @@ number of stored steps that it is accurate on. Only rules choose the greedy acti
 import numpy as np
 
 from lcs_agents.engine.discovery import cross_at_two_points, mutate_in_niche
-from lcs_agents.engine.jit import kernel
+from lcs_agents.engine.jit import entry_point, kernel
 from lcs_agents.engine.matching import find_equal, match, match_action
 from lcs_agents.engine.population import (
     CARE,
@@ -36,11 +36,18 @@ from lcs_agents.engine.state import (
 from lcs_agents.engine.streams import BEFORE, NOW
 from lcs_agents.methods.planning.buffer import (
     hash_words,
+    is_known,
+    log_step,
     record_transition,
     source_state,
     store_state,
 )
-from lcs_agents.methods.planning.exploration import is_untried, schedule_retries, way_to_untried
+from lcs_agents.methods.planning.exploration import (
+    is_untried,
+    most_hopeful,
+    schedule_retries,
+    way_to_untried,
+)
 from lcs_agents.methods.planning.induction import agrees, fit, generalise, specialise
 from lcs_agents.methods.planning.values import (
     expected_return,
@@ -48,6 +55,7 @@ from lcs_agents.methods.planning.values import (
     note_change,
     plan,
     revalue,
+    widen_slacks,
 )
 
 RULE = np.dtype(
@@ -62,6 +70,7 @@ RULE = np.dtype(
     ]
 )
 TOURNAMENT = 4
+MOST_SWEEPS = 4  # times `planning`; values need not settle without a discount
 # An inaccurate rule of a fixed set cannot go, so it follows its payoffs and all but loses its vote.
 FIXED_RULE_RATE, FIXED_RULE_FITNESS = 0.1, 0.01
 DEFAULT_RULE_FITNESS = 1e-9  # it counts only where no other rule for its action matches
@@ -84,8 +93,9 @@ def shape(state: State, child: int, state_id: int, action: int) -> float:
     specifies, and return its fitness."""
     buffer, rule = state.extra, state.population.rules[child]
     pattern = state.population.patterns[child]
-    source = source_state(buffer, state_id, action)
-    likeliest_change(buffer, source, action, state.layout.perception)
+    if state.settings[0].anticipate:
+        source = source_state(buffer, state_id, action)
+        likeliest_change(buffer, source, action, state.layout.perception)
     change = buffer.spare
     for word in range(len(change)):
         pattern[CHANGE, word] = change[word] if state.settings[0].anticipate else 0
@@ -201,7 +211,7 @@ def replay_transition(state: State, state_id: int, action: int, is_new: bool) ->
 @kernel
 def replay_state(state: State, state_id: int, new_action: int) -> None:
     for action in state.population.order:
-        if source_state(state.extra, state_id, action) >= 0:
+        if is_known(state.extra, state_id, action):
             replay_transition(state, state_id, action, action == new_action)
 
 
@@ -248,6 +258,10 @@ def act(state: State, stream: int) -> int:
     situation = situation_of(state, stream, NOW)
     state_id = visit(state, stream, -1)
     choice = sample(state, match(state.population, situation), state.rng)
+    counters = state.extra.counters[0]
+    if counters.pooling and counters.trusting:  # half of the steps show where the rules lead
+        way = most_hopeful(state.extra, state_id)
+        return way if way >= 0 and uniform(state.rng) < 0.5 else choice
     schedule_retries(state.extra, state.population.totals[0].time)
     shuffle_choices(state.population, state.rng)
     untried = -1
@@ -259,6 +273,8 @@ def act(state: State, stream: int) -> int:
     if untried >= 0:
         return untried
     way = way_to_untried(state.extra, state_id, state.population.order)
+    if way < 0 and counters.pooling:
+        way = most_hopeful(state.extra, state_id)
     return way if way >= 0 else choice
 
 
@@ -276,9 +292,12 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         following = visit(state, stream, state_id)
     buffer.transitions[action, state_id].forbidden = 0
     new_action = action if source_state(buffer, state_id, action) < 0 else -1
+    log_step(buffer, state_id, action, reward, following, terminated)
     record_transition(buffer, state_id, action, reward, following, terminated)
     if settings.anticipate:
         note_change(buffer, state_id, action, state.layout.perception)
+    if counters.pooling:
+        return
     if buffer.transitions[action, state_id].visits > 1:
         variance = expected_return(buffer, state_id, action, settings.gamma)[1]
         counters.variance += 0.01 * (variance - counters.variance)
@@ -292,6 +311,21 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
     replay(state)
 
 
+def _fit_rules(state: State, passes: int) -> None:
+    """Finish planning, and bring all the rules into line with the payoffs."""
+    buffer, counters = state.extra, state.extra.counters[0]
+    for state_id in range(counters.states * counters.pooling):
+        widen_slacks(buffer, state_id, state.settings[0])
+    for _ in range(MOST_SWEEPS * counters.states * (1 - counters.pooling)):
+        plan(buffer, state.settings[0])
+        if counters.unsettled <= 0:
+            break
+    counters.unchecked, counters.replay_cursor, last = 1, 0, counters.passes + passes
+    while counters.replay_cursor or (counters.unchecked and counters.passes < last):
+        replay(state)
+
+
+fit_rules = entry_point(_fit_rules, "pooling")
 METHOD = Method(
     "PlanningLCS", RULE, 3, vote_by_fitness, sample, act, learn, "fitness", (("fitness", 1e-60),)
 )

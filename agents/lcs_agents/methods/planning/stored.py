@@ -13,14 +13,15 @@ from lcs_agents.methods.planning.buffer import ReplayBuffer, index_state, source
 from lcs_agents.methods.planning.values import note_change
 
 
-def buffer_arrays(buffer: ReplayBuffer, used: int) -> dict[str, np.ndarray]:
-    """What holds the first `used` states."""
+def buffer_arrays(buffer: ReplayBuffer, used: int, logged: int) -> dict[str, np.ndarray]:
+    """What holds the first `used` states and `logged` steps."""
     return {
         "buffer_situations": buffer.situations[:used],
         "buffer_states": buffer.states[:used],
         "buffer_transitions": buffer.transitions[:, :used],
         "buffer_outcomes": buffer.outcomes[:used],
         "buffer_slices": buffer.slices[:, : words_for(used)],
+        "buffer_log": buffer.log[:logged],
         "buffer_lookup": buffer.lookup,
         "buffer_counters": buffer.counters,
     }
@@ -28,7 +29,8 @@ def buffer_arrays(buffer: ReplayBuffer, used: int) -> dict[str, np.ndarray]:
 
 def restore_buffer(buffer: ReplayBuffer, saved: Mapping[str, np.ndarray]) -> None:
     counters, size = buffer.counters[0], len(buffer.states)
-    copy_saved(buffer_arrays(buffer, size), saved)
+    saved = {"buffer_log": buffer.log[:0], **saved}  # version 1 kept none
+    copy_saved(buffer_arrays(buffer, size, len(buffer.log)), saved)
     used = len(saved["buffer_states"])
     within("the number of stored situations", counters["states"], 0, used)
     within("the replay cursor", counters["replay_cursor"], 0, counters["states"])
@@ -43,6 +45,10 @@ def restore_buffer(buffer: ReplayBuffer, saved: Mapping[str, np.ndarray]) -> Non
         0,
         size - 1,
     )
+    log = buffer.log[: len(saved["buffer_log"])]
+    within("the number of logged steps", min(counters["logged"], len(buffer.log)), 0, len(log))
+    within("a logged situation", [log["state_id"], log["following"]], 0, counters["states"] - 1)
+    within("a logged action", log["action"], 0, len(buffer.transitions) - 1)
     within("a look-up entry", buffer.lookup, 0, size)
 
 
@@ -54,7 +60,12 @@ def carry_over(old: ReplayBuffer, state: State, growth: Growth) -> None:
         getattr(buffer, name)[:used] = getattr(old, name)[:used]
     buffer.transitions[:, :used], buffer.counters[:] = old.transitions[:, :used], old.counters
     buffer.situations[:used] = growth.of_situations(old.situations[:used])
-    buffer.transitions["visits"][:, :used] *= ~growth.are_unsure(old.situations[:used])
+    is_sure = ~growth.are_unsure(old.situations[:used])
+    buffer.transitions["visits"][:, :used] *= is_sure
+    log = old.log[: old.counters["logged"][0]]
+    log = log[is_sure[log["state_id"]]]
+    buffer.log[: len(log)], buffer.counters["logged"] = log, len(log)
+    buffer.slices[2 * buffer.length :, : old.slices.shape[1]] = old.slices[2 * old.length :]
     _reindex(state)
 
 
@@ -63,8 +74,9 @@ def _index_again(state: State) -> None:
     for state_id in range(counters.states):
         index_state(buffer, state_id, 1)
         for action in range(len(buffer.transitions)):
-            is_known = source_state(buffer, state_id, action) >= 0
-            put_bit(buffer.slices[2 * buffer.length + action], state_id, int(is_known))
+            is_untried = source_state(buffer, state_id, action) < 0
+            if is_untried and (state.settings[0].anticipate or not counters.pooling):
+                put_bit(buffer.slices[2 * buffer.length + action], state_id, 0)
             if state.settings[0].anticipate and buffer.transitions[action, state_id].visits > 0:
                 note_change(buffer, state_id, action, state.layout.perception)
     counters.unchecked, counters.fruitless = 1, counters.search + 1

@@ -8,6 +8,7 @@ from lcs_agents.methods.planning.buffer import (
     OUTCOMES,
     ReplayBuffer,
     hash_words,
+    is_known,
     is_stored,
     likeliest_outcome,
     source_state,
@@ -107,20 +108,23 @@ def back_up(buffer: ReplayBuffer, state_id: int, settings: Record) -> float:
     if best == -math.inf:
         return 0.0
     buffer.states[state_id].value = best
+    widen_slacks(buffer, state_id, settings)
+    return moved
+
+
+@kernel
+def widen_slacks(buffer: ReplayBuffer, state_id: int, settings: Record) -> None:
+    """Add as much as leaves the order of the best action and the others as it is."""
+    transitions, best, second = buffer.transitions, buffer.states[state_id].value, -math.inf
     tie = NEAR_TIE * scale_at(buffer, state_id)
-    second = -math.inf
     for action in range(len(transitions)):
-        if (
-            source_state(buffer, state_id, action) >= 0
-            and transitions[action, state_id].payoff < best - tie
-        ):
+        if is_known(buffer, state_id, action) and transitions[action, state_id].payoff < best - tie:
             second = max(second, transitions[action, state_id].payoff)
     for action in range(len(transitions)):
         transition = transitions[action, state_id]
-        if source_state(buffer, state_id, action) >= 0:
+        if is_known(buffer, state_id, action):
             gap = best - min(transition.payoff, second)
             transition.slack += min(GAP_SHARE * gap, settings.tolerance * payoff_range(buffer))
-    return moved
 
 
 @kernel

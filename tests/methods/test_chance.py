@@ -1,0 +1,100 @@
+"""The planner where chance plays a part, against computed optima and plain Python."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lcs_agents import PlanningLCS, evaluate, load
+from lcs_agents.engine.bits import pack
+from lcs_agents.engine.rng import new_rng
+from lcs_agents.methods.planning.trees import estimate, grow_forest
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.integers(0, 999), st.sampled_from([1.0, 16.0, 1e100]), st.sampled_from([1e-9, 4.0]))
+def test_estimates_shrink_along_the_path_from_the_root(seed, state_doubt, action_doubt):
+    rng = np.random.default_rng(seed)
+    bits = np.unique(rng.integers(2, size=(20, 70), dtype=np.uint8), axis=0)
+    counts = rng.integers(4, size=(2, len(bits), 3)).astype(float)
+    sums = counts * rng.normal(size=counts.shape)
+    forest = grow_forest(pack(bits), 70, counts, sums[..., None], 1, new_rng(rng))
+    paths = [[leaf] for leaf in forest.leaves[0]]
+    assert len(set(forest.leaves[0])) == len(bits)
+    for path in paths:
+        while path[0]:
+            path.insert(0, forest.parents[0, path[0]])
+    found = estimate(forest, counts[0], sums[0], (state_doubt, action_doubt), range(1))
+    for state, path in enumerate(paths):
+        expected = np.zeros(3)
+        for node in path:
+            below = [node in other for other in paths]
+            n, total = counts[0, below].sum(axis=0), sums[0, below].sum(axis=0)
+            expected += (total - n * expected).sum() / (n.sum() + state_doubt * bool(node))
+            expected += (total - n * expected) / (n + action_doubt)
+        assert found[state] == pytest.approx(expected, abs=1e-5)
+
+
+def test_what_follows_a_question_is_not_fitted():
+    env = gym.make("Multiplexer11-v0", questions=20)
+    assert evaluate(PlanningLCS(env, seed=0).learn(3000), env, episodes=50).mean_return >= 19.9
+
+
+def test_noisy_views_are_pooled():
+    env = gym.make("Maze4-v0", slip=0.1, noise=0.05)
+    assert evaluate(PlanningLCS(env, seed=0).learn(12_000), env, episodes=400).mean_steps < 4.5
+
+
+def test_a_remembered_card_is_repeated():
+    env = pytest.importorskip("popgym.envs").RepeatPreviousEasy()
+    agent = PlanningLCS(env, seed=0, memory=True).learn(5000)
+    assert evaluate(agent, env, episodes=20).mean_return > 0.98
+
+
+def test_sure_tasks_keep_their_exact_payoffs():
+    for task in ("Wood1-v0", "Hunger-v0", "Woods101-v0", "Multiplexer20-v0"):
+        assert not PlanningLCS(task, seed=0).learn(3000).buffer.counters["pooling"][0]
+
+
+def test_a_pooling_agent_goes_on_after_loading(tmp_path):
+    agent = PlanningLCS("Blackjack-v1", seed=0).learn(2000)
+    loaded = load(agent.save(tmp_path / "agent"))
+    for each in (agent, loaded):
+        assert each.buffer.counters["pooling"][0]
+        each.learn_from(*logged(gym.make("Blackjack-v1"), 200))
+    assert loaded.rules == agent.rules
+
+
+def logged(env, steps):
+    rows, (obs, _) = [], env.reset(seed=0)
+    env.action_space.seed(0)
+    for _ in range(steps):
+        after, reward, terminated, truncated, _ = env.step(action := env.action_space.sample())
+        rows.append((obs, action, reward, after, terminated))
+        obs = env.reset()[0] if terminated or truncated else after
+    columns = list(map(np.array, zip(*rows, strict=True)))
+    if isinstance(env.observation_space, gym.spaces.Tuple):
+        columns[0], columns[3] = tuple(columns[0].T), tuple(columns[3].T)
+    return columns
+
+
+def test_a_random_walk_in_a_log_teaches_the_optimum():
+    env = gym.make("Maze5-v0")
+    agent = PlanningLCS("Maze5-v0", seed=0).learn_from(*logged(env, 8000))
+    assert agent.num_timesteps == 0
+    assert evaluate(agent, env).mean_steps == pytest.approx(env.unwrapped.optimal_steps)
+
+
+def test_a_slippery_log_teaches_nearly_the_best_policy():
+    env = gym.make("FrozenLake-v1")
+    agent = PlanningLCS(env, seed=0, gamma=0.99).learn_from(*logged(env, 30_000))
+    assert evaluate(agent, env, episodes=300).mean_return > 0.6  # the best is 0.74
+
+
+def test_a_bad_log_teaches_nothing():
+    columns, agent = logged(gym.make("Wood1-v0"), 20), PlanningLCS("Wood1-v0")
+    columns[3][-1, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        agent.learn_from(*columns)
+    assert not agent.rules
