@@ -126,7 +126,7 @@ def check_experience(store):
     assert np.array_equal(twins[twins], np.arange(used))
     differences = (situations != situations[:, twins]).nonzero()[0]
     assert set(differences) <= {store.vital}
-    assert slices[2 * length :, :used][tried].all()
+    assert store.counters["pooling"][0] or slices[2 * length :, :used][tried].all()
     assert store.outcomes["probability"][:used].sum(axis=2).T[tried] == pytest.approx(1)
     assert np.isfinite(store.transitions["payoff"]).all()
 

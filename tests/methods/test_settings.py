@@ -69,6 +69,8 @@ def other_values(setting, now):
     """A few values far from the present one."""
     if isinstance(now, bool):
         return [not now]
+    if setting.name == "skip_repeats":
+        return [True, False]
     if setting.name in ("shares", "selection"):
         return [[1, 5] if now is None else "roulette"]
     limits = setting.metadata["check"].keywords

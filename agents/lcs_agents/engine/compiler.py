@@ -6,6 +6,7 @@ the state, a hundred words. Here only the entry point is optimised, with its ker
 so that LLVM can drop the fields that they do not use.
 """
 
+import gc
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -24,14 +25,21 @@ class _LinkOnlyLibrary(JITCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         return 0
 
-    def _optimize_final_module(self) -> None:
+    def _optimize_functions(self, ll_module: Any) -> None:
         pass
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def finalize(self) -> None:
+        self._finalized = True  # what it calls is linked in once, by the entry point
 
 
 class _WholeProgramLibrary(JITCodeLibrary):
+    def finalize(self) -> None:
+        for library in self._linking_libraries:  # the list grows as it is walked
+            if isinstance(library, _LinkOnlyLibrary):
+                needed = dict.fromkeys(library._linking_libraries)
+                self._linking_libraries += [n for n in needed if n not in self._linking_libraries]
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
@@ -41,6 +49,16 @@ class _WholeProgramLibrary(JITCodeLibrary):
 
 class _CompilerWithLibrary(Compiler):
     library_class: type[JITCodeLibrary]
+
+    def compile_extra(self, func: Any) -> Any:
+        # Compiling makes millions of objects, and looking through them for cycles only costs.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
         library = self.library_class(target_context.codegen(), "kernels")

@@ -20,7 +20,7 @@ Record = Any  # one row of a structured array; its fields are attributes inside 
 
 # Kernels never allocate, so they go without reference counts, which would cost more than the
 # work itself. Division by zero is ruled out where it could arise, not checked each time.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:

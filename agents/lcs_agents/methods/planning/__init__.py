@@ -120,9 +120,7 @@ class PlanningLCS(RuleAgent):
                 self.engine.state.streams.records["choice"][0] = steps.actions[step]
                 outcome = float(steps.rewards[step]), bool(steps.terminated[step]), False
                 learner.observe(0, row(next_observations, step), anything, *outcome)
-            self._review(LOGGED_PASSES)
-            if not self.buffer.counters["pooling"][0]:
-                fit_rules(self.engine.state, LOGGED_PASSES)
+            self._review(is_last=True)
         return self
 
     @property
@@ -160,15 +158,16 @@ class PlanningLCS(RuleAgent):
             counters["next_review"] = time + min(max(time // 10, SHORTEST_WAIT), LONGEST_WAIT)
         return int(counters["next_review"]) - time
 
-    def _review(self, passes: int = PASSES) -> None:
+    def _review(self, is_last: bool = False) -> None:
         """Decide whether chance plays a part, and if so plan and induce over the pooled steps."""
         state, counters = self.engine.state, self.buffer.counters[0]
         was_pooling, counters["pooling"] = counters["pooling"], is_chancy(counters)
         if counters["pooling"]:
             pool(self.buffer, self.settings, state.rng)
-            fit_rules(state, passes)
         elif was_pooling:
-            counters["unsettled"], counters["unchecked"] = counters["states"], 1
+            counters["unsettled"] = counters["states"]
+        if counters["pooling"] or was_pooling or is_last:
+            fit_rules(state, LOGGED_PASSES if is_last else PASSES)
 
     def stored_perceptions(self) -> np.ndarray:
         stored = self.buffer.situations[: self.buffer.counters["states"][0]]
