@@ -62,7 +62,7 @@ class BucketBrigadeSettings(NicheSettings):
     life_tax: float = base.share(0.0)
     exploration: float | None = base.share(None)
     initial_strength: float = base.number(0.01)
-    exception_fine: float = base.share(0.7)
+    exception_fine: float | None = base.share(None)  # type: ignore[assignment]
     memory: bool = base.flag(False)
     message_bits: int = base.whole(2, 1, 4)
 
@@ -77,16 +77,13 @@ class BucketBrigadeSettings(NicheSettings):
         )
 
     def sized(self, length: int, choices: int) -> Self:
-        sized = (
-            super()
-            .sized(length, choices)
-            .filled(
-                exploration=0.1
-                if self.memory
-                else 0.3,  # a random message blurs what the board means
-                bid_per_position=max(1 - self.bid_base, 0) / length,
-            )
+        # A random message, or a rule that one step overturns, blurs what the board means.
+        exploration, fine = (0.05, 0.2) if self.memory else (0.3, 0.7)
+        per_position = max(1 - self.bid_base, 0) / length
+        own = self.filled(
+            exploration=exploration, exception_fine=fine, bid_per_position=per_position
         )
+        sized = super(BucketBrigadeSettings, own).sized(length, choices)
         numbers = sized.numbers()
         factor = numbers["bid_base"] + numbers["bid_per_position"] * length
         if (spent := self.bid_coefficient * factor + self.tax + self.winner_tax) > 1 + 1e-12:
