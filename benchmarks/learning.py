@@ -13,7 +13,6 @@ from lcs_agents.bench.run import Point, checkpoints_up_to, train
 from lcs_agents.bench.tasks import Task
 
 SEEDS = 20
-MAZES = ("Wood1", "Maze4", "Maze5", "Maze6", "Woods14")
 MEMORY_MAZES = ("Woods100", "Woods101", "Woods101Half", "Woods102", "Maze7", "MazeF4", "Maze10")
 
 
@@ -48,7 +47,7 @@ def finals(runs: list[list[Point]], score: str) -> list[float]:
     return [getattr(run[-1].evaluation, score) for run in runs]
 
 
-RACE_TASKS = (*MAZES, "Multiplexer11", "Multiplexer20", "Multiplexer37")
+RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6", "Multiplexer11")
 RACE_STEPS = checkpoints_up_to(100_000)
 
 
@@ -59,7 +58,7 @@ def race_dqn() -> None:
     dqn = Agent("dqn", {"exploration_fraction": 0.1 * TUNING_CHECKPOINTS[-1] / RACE_STEPS[-1]})
     for name in RACE_TASKS:
         task = Task(f"{name}-v0")
-        runs = curves(dqn, task, RACE_STEPS, 10 if name == "Multiplexer37" else SEEDS, stop=True)
+        runs = curves(dqn, task, RACE_STEPS, SEEDS, stop=True)
         row(name, *to_solve(task, runs), solved_at_end(task, runs))
 
 
@@ -131,35 +130,32 @@ def additions() -> None:
 
 
 def other_envs() -> None:
-    """PlanningLCS on Gymnasium's own tasks, with only gamma = 0.99 set: mean return."""
+    """PlanningLCS with default settings under chance and on other people's tasks: mean return."""
     header("task", "steps", "seeds", "median", "worst")
-    cases = [("CartPole-v1", 300_000, 100), ("FrozenLake-v1", 300_000, 1000)]
-    for name, steps, episodes in (*cases, ("Taxi-v4", 50_000, 500), ("CliffWalking-v1", 50_000, 1)):
-        task = Task(name, episodes=episodes)
-        runs = curves(Agent("planning", {"gamma": 0.99}), task, [steps], 10)
-        scores = finals(runs, "mean_return")
-        row(name, steps, len(runs), np.median(scores), min(scores))
+    codes = ["minigrid.wrappers:ImgObsWrapper"]
+    cases = [
+        (Task("Multiplexer20-v0", {"questions": 20}, episodes=100), 4000, 10),
+        (Task("Blackjack-v1", episodes=20_000), 100_000, 3),
+        (Task("FrozenLake-v1", episodes=1000), 30_000, 10),
+        (Task("Taxi-v4", episodes=500), 20_000, 10),
+        (Task("CliffWalking-v1", episodes=1), 20_000, 10),
+        (Task("CartPole-v1", episodes=20), 20_000, 5),
+        (Task("minigrid:MiniGrid-DoorKey-5x5-v0", wrappers=codes, episodes=50), 20_000, 5),
+        (Task("minigrid:MiniGrid-DoorKey-6x6-v0", wrappers=codes, episodes=50), 50_000, 3),
+        (Task("minigrid:MiniGrid-Unlock-v0", wrappers=codes, episodes=50), 50_000, 2),
+    ]
+    for task, steps, seeds in cases:
+        scores = finals(curves(Agent("planning"), task, [steps], seeds), "mean_return")
+        row(task.label, steps, seeds, np.median(scores), min(scores))
 
 
 def long_multiplexers() -> None:
     """To 99% right on 1,000 fresh questions: medians."""
-    header("bits", "settings", "seeds", "solved", "steps", "seconds")
-    cases: list[tuple[int, dict[str, Any], int, int]] = [
-        (70, {"preset": "classic"}, 12_000_000, 3),
-        (70, {}, 500_000, 10),
-        (135, {}, 500_000, 10),
-    ]
-    for bits, settings, budget, seeds in cases:
+    header("bits", "solved", "steps", "seconds")
+    for bits, seeds in ((37, 10), (70, 10), (135, 3)):
         task = Task(f"Multiplexer{bits}-v0")
-        runs = curves(
-            Agent("xcs" if settings else "planning", settings),
-            task,
-            checkpoints_up_to(budget),
-            seeds,
-            stop=True,
-        )
-        label = "classic XCS" if settings else "PlanningLCS"
-        row(bits, label, seeds, solved_at_end(task, runs), *to_solve(task, runs))
+        runs = curves(Agent("planning"), task, checkpoints_up_to(500_000), seeds, stop=True)
+        row(bits, solved_at_end(task, runs), *to_solve(task, runs))
 
 
 def memory() -> None:

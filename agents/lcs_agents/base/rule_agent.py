@@ -30,7 +30,7 @@ from lcs_agents.training.compiled import TaskRunner, tables_of
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
 from lcs_gym import checks
 
-STEPS_BEFORE_WARNING = 200
+_STEPS_BEFORE_WARNING = 200
 
 
 class RuleAgent(Agent):
@@ -60,7 +60,7 @@ class RuleAgent(Agent):
     ) -> None:
         self._rule_source, self._first_rules = rules, list[Rule]()
         self._size_is_given = arguments.get("population_size") is not None
-        self._starts_random = False
+        self._starts_random = self._has_warned = False
         self._recorder: Recorder | None = None
         super().__init__(*policy_and_env, **arguments)
 
@@ -207,6 +207,15 @@ class RuleAgent(Agent):
     def after_growth(self, old: State, growth: Growth) -> None:
         """Carry the method's own state over into the engine, which has gained positions."""
 
+    def why_it_may_not_learn(self) -> str:
+        """For a warning after `learn`; empty if there is no cause."""
+        if not self.NEEDS_POSITIVE_REWARD or self.engine.highest_reward > 0:
+            return ""
+        return (
+            f"{type(self).__name__} learns only from positive rewards, and has had none. If this "
+            "task never pays above 0"
+        )
+
     def between_steps(self) -> int:
         """Do any work in Python that is due, and return the steps until there may be more."""
         return sys.maxsize
@@ -305,13 +314,10 @@ class RuleAgent(Agent):
             self._recorder.grow(growth)
 
     def after_learning(self) -> None:
-        unpaid = self.NEEDS_POSITIVE_REWARD and self.engine.highest_reward <= 0
-        if unpaid and self.num_timesteps >= STEPS_BEFORE_WARNING:
-            warnings.warn(
-                f"{type(self).__name__} learns only from positive rewards, and has had none. If "
-                "this task never pays above 0, it cannot learn: use PlanningLCS",
-                stacklevel=3,
-            )
+        is_due = self.num_timesteps >= _STEPS_BEFORE_WARNING and not self._has_warned
+        if is_due and (cause := self.why_it_may_not_learn()):
+            self._has_warned = True
+            warnings.warn(f"{cause}, it cannot learn: use PlanningLCS", stacklevel=3)
 
     def arrays(self) -> dict[str, np.ndarray]:
         survey = self.encoding.survey.arrays() if self.encoding.survey else {}

@@ -1,12 +1,11 @@
 """ACS2 (Butz and Stolzmann): rules also predict the next perception."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from lcs_agents.base import settings as base
-from lcs_agents.base.rule_agent import STEPS_BEFORE_WARNING, RuleAgent
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.engine.population import CHANGE
 from lcs_agents.methods.acs2.kernels import INITIAL_QUALITY, METHOD
 from lcs_agents.rules.arrays import Figures
@@ -74,14 +73,13 @@ class ACS2(RuleAgent):
     def vote_of(self, rule: Rule) -> float:
         return rule.strength * rule.figures["payoff"] if rule.effect.strip("#") else float("-inf")
 
-    def after_learning(self) -> None:
-        effects = self.engine.read_rules()[1][:, CHANGE]
-        if self.num_timesteps >= STEPS_BEFORE_WARNING and not effects.any():
-            warnings.warn(
-                "ACS2 acts only on rules that expect a change, and no action has changed the "
-                "observation. If none ever does, it cannot learn: use PlanningLCS",
-                stacklevel=3,
-            )
+    def why_it_may_not_learn(self) -> str:
+        if self.engine.read_packed()[1][:, CHANGE].any():
+            return ""
+        return (
+            "ACS2 acts only on rules that expect a change, and no action has changed the "
+            "observation. If none ever does"
+        )
 
     def figures(self) -> Figures:
         return {
