@@ -260,6 +260,11 @@ class Agent:
         # A logger holds open files.
         return vars(self) | {"logger": None, "has_own_logger": False}
 
+    def end_episode(self) -> None:
+        """Start a new episode at the next step of learning, as the env has been used otherwise."""
+        if self._runner is not None:
+            self._runner.in_episode = False
+
     @property
     def runner(self) -> Runner:
         if self._runner is None:

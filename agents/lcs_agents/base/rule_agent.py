@@ -4,12 +4,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self, overload
 
 import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base.agent import Agent, Blueprint
+from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.encoding import Encoding, as_encoding, declared_encoding, moved_encoding
 from lcs_agents.encoding.actions import Actions, actions_for
 from lcs_agents.encoding.memory import groups_of, with_memory
@@ -20,10 +23,13 @@ from lcs_agents.engine.state import Method, State
 from lcs_agents.engine.streams import Layout
 from lcs_agents.rules.arrays import Figures, Rulebook, random_rules
 from lcs_agents.rules.compaction import compact
-from lcs_agents.rules.compaction_inputs import Sources, inputs_for
 from lcs_agents.rules.explanation import Explanation, explain
+from lcs_agents.rules.export import export_population
 from lcs_agents.rules.files import RuleSource, parse_rules, thresholds_in, usable
+from lcs_agents.rules.inputs import Sources, inputs_for
+from lcs_agents.rules.roles import judged_rules
 from lcs_agents.rules.rule import Rule, RuleSet
+from lcs_agents.rules.shortening import shortened
 from lcs_agents.rules.trace import MOST_STEPS, Recorder, Trace
 from lcs_agents.training.bit_learner import BitLearner
 from lcs_agents.training.compiled import TaskRunner, tables_of
@@ -106,17 +112,34 @@ class RuleAgent(Agent):
             self._allowed(action_masks),
         )
 
-    def compact(self, observations: Any = None) -> Self:
+    @overload
+    def compact(self, observations: Any = None, max_rules: None = None) -> Self: ...
+    @overload
+    def compact(self, observations: Any = None, *, max_rules: int) -> ShortPolicy: ...
+    def compact(self, observations: Any = None, max_rules: int | None = None) -> Agent:
         """A new agent with fewer rules that acts the same on the inputs named in its `agreement`.
 
         Those are a batch of `observations` if one is given, and otherwise what the env can show.
+        With `max_rules` it is an ordered list of at most that many, which gives up as little
+        return as it can, and its `agreement` says how closely it follows this agent.
         """
-        sources = Sources(observations, self.env, self.env_recipe, self.stored_perceptions(), self)
-        inputs = inputs_for(self.engine, self.encoding, self.actions, sources)
-        small = self.untrained_twin()
+        if isinstance(observations, int):
+            raise ValueError(f"observations is a number; did you mean max_rules={observations}?")
+        sources = self._sources(observations)
+        if max_rules is not None:
+            max_rules = checks.whole_number("max_rules", max_rules, 1)
+            self._refuse_memory("compact(max_rules=N)")
+            return ShortPolicy.of(self, *shortened(self.rulebook, sources, max_rules))
+        inputs, small = inputs_for(self.engine, sources), self.untrained_twin()
         records, patterns, small.agreement = compact(self.rulebook, inputs)
         small.engine.write_rules(records, patterns)
         return small
+
+    def export(self, path: str | PathLike[str]) -> Path:
+        """Write a Python file whose `act(obs, action_masks=None)` acts as `predict` does."""
+        self._refuse_memory("export")
+        with CHANGING:
+            return export_population(self.rulebook, self.encoding, path)
 
     def trace(self, steps: int) -> Trace:
         """Learn as `learn(steps, reset_num_timesteps=False)` would, and return each step."""
@@ -147,7 +170,7 @@ class RuleAgent(Agent):
     def rules(self) -> RuleSet:
         """A copy of the rules as they are now, oldest first."""
         with CHANGING:
-            return self.rulebook.rules()
+            return judged_rules(self.rulebook, self._sources())
 
     @property
     def rule_count(self) -> int:
@@ -328,6 +351,17 @@ class RuleAgent(Agent):
         self.features, self.bit_names = with_memory(self.encoding, self.actions, layout)
         own = self.new_extra(layout), self.notes_per_stream(layout), groups_of(self.features)
         return Engine(self.METHOD, layout, self.settings.numbers(), generator, *own)
+
+    def _sources(self, observations: Any = None) -> Sources:
+        places = observations, self.env, self.env_recipe, self.stored_perceptions()
+        return Sources(self.encoding, self.actions, *places, self)
+
+    def _refuse_memory(self, call: str) -> None:
+        if self.has_memory:
+            raise ValueError(
+                f"{call} gives a function of one observation, and this agent has memory. Use "
+                "compact() and save, or train without memory on FrameStackObservation"
+            )
 
     def _allowed(self, action_masks: Any) -> np.ndarray | None:
         return None if action_masks is None else self.actions.allowed(action_masks)

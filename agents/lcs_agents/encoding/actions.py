@@ -45,6 +45,11 @@ class Actions:
         combinations = np.array(list(np.ndindex(self.sizes))) + self.starts
         return combinations.astype(self.dtype).reshape(-1, *self.shape)
 
+    @cached_property
+    def mask_places(self) -> np.ndarray:
+        """For each index, the entries of a mask that must allow it."""
+        return np.array(list(np.ndindex(self.sizes))) + np.cumsum((0, *self.sizes[:-1]))
+
     def to_env(self, index: int) -> Any:
         return self._table[index].copy() if self.shape else self.starts[0] + index
 
@@ -71,8 +76,7 @@ class Actions:
             )
         allowed = mask != 0
         if len(self.sizes) > 1:
-            places = np.array(list(np.ndindex(self.sizes))) + np.cumsum((0, *self.sizes[:-1]))
-            allowed = allowed[..., places].all(axis=-1)
+            allowed = allowed[..., self.mask_places].all(axis=-1)
         if not allowed.any(axis=-1).all():
             raise ValueError("the action mask allows no action; allow one, or end the episode")
         return allowed

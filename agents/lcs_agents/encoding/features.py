@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-_LONGEST_LIST = 6
+Runs = Sequence[tuple[int, int]]  # of neighbouring numbers, each from its first to its last
+_MOST_RUNS = 64
 _SEEN = re.compile(r"(?P<thing>.+) to the (?P<direction>[a-z-]*(th|st))(?P<when>( \(.*\))?)")
 
 
@@ -33,8 +34,11 @@ class Symbols:
             return ""
         if not accepted:
             return f"{self.name} is {pattern}"
+        return self.one_of(accepted)
+
+    def one_of(self, meanings: list[str]) -> str:
         # Not str.format: a phrase may come from a file, and format fields can reach attributes.
-        return self.phrase.replace("{value}", _either(accepted)).replace("{name}", self.name)
+        return self.phrase.replace("{value}", _either(meanings)).replace("{name}", self.name)
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,28 @@ class Category:
         return max(1, (self.count - 1).bit_length())
 
     def words(self, pattern: str) -> str:
-        if 2 ** pattern.count("#") > 4 * _LONGEST_LIST:
+        digits = pattern.rstrip("#")
+        if 2 ** digits.count("#") > _MOST_RUNS:
             return f"{self.name} is {pattern} in binary"
-        codes = [0]
-        for symbol in pattern:
+        codes, size = [0], 1 << len(pattern) - len(digits)
+        for symbol in digits:
             codes = [2 * code + d for code in codes for d in (0, 1) if symbol in ("#", str(d))]
-        values = [self.start + code for code in codes if code < self.count]
-        if len(values) == self.count:
+        firsts = [code * size for code in codes if code * size < self.count]
+        return self.among([(first, min(first + size, self.count) - 1) for first in firsts])
+
+    def among(self, runs: Runs) -> str:
+        """That the value, counted from `start`, lies in one of the runs."""
+        if list(runs) == [(0, self.count - 1)]:
             return ""
-        if len(values) > 2 and values[-1] - values[0] == len(values) - 1:
-            return f"{values[0]} <= {self.name} <= {values[-1]}"
-        if not 0 < len(values) <= _LONGEST_LIST:
-            return f"{self.name} is {pattern} in binary"
-        return f"{self.name} is {_either([str(value) for value in values])}"
+        runs = [(self.start + first, self.start + last) for first, last in runs]
+        if len(runs) == 1 and runs[0][1] - runs[0][0] > 1:
+            return f"{runs[0][0]} <= {self.name} <= {runs[0][1]}"
+        options: list[str] = []
+        for first, last in runs:
+            options += (
+                [f"{first} to {last}"] if last - first > 1 else map(str, range(first, last + 1))
+            )
+        return f"{self.name} is {_either(options or ['out of range'])}"
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,9 @@ def borrowed(env: gym.Env, user: Any = None, snapshot: Snapshot | None = None) -
         snapshot.restore()
         for layer, name, value in before:
             setattr(layer, name, value)
-        trains_there = hasattr(type(user), "runner") and layers(user.env)[0] is env.unwrapped
+        trains_there = hasattr(type(user), "end_episode") and layers(user.env)[0] is env.unwrapped
         if trains_there and not snapshot.is_whole:
-            user.runner.in_episode = False
+            user.end_episode()
 
 
 @contextmanager

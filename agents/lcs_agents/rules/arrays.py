@@ -33,6 +33,11 @@ class Rulebook(NamedTuple):
     def rules(self) -> RuleSet:
         return self.rules_of(*self.engine.read_rules())
 
+    def say_of(self, rule: Rule) -> tuple[float, float]:
+        """Of the matching rules for one action, that with the highest leads."""
+        weight = rule.fitness if self.voting == "mean" else self.vote_of(rule)
+        return rule.figures.get("exception", 0), weight
+
     def rules_of(self, records: np.ndarray, patterns: np.ndarray) -> RuleSet:
         layout, figures = self.engine.layout, self.figures
         conditions = _SYMBOLS[patterns[:, CARE] + patterns[:, VALUE]]

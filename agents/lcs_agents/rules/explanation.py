@@ -82,12 +82,9 @@ def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray, mask: Any) -
         posted = f"{message:0{engine.layout.board}b}"[::-1]
         return actions.names[action] + f" and post {posted}" * bool(engine.layout.board)
 
-    def rank(entry: tuple[int, Any]) -> tuple[int, float, float]:
-        choice, rule = entry
-        weight = rule.fitness if book.voting == "mean" else book.vote_of(rule)
-        return order.index(choice), -rule.figures.get("exception", 0), -weight
-
-    matching = [rule for _, rule in sorted(zip(choices, rules, strict=True), key=rank)]
+    places = {choice: place for place, choice in enumerate(order)}
+    ranks = [(-places[choice], book.say_of(r)) for choice, r in zip(choices, rules, strict=True)]
+    matching = [rules[i] for i in sorted(range(len(rules)), key=ranks.__getitem__, reverse=True)]
     if any(book.vote_of(rule) != rule.strength for rule in matching):
         matching = [replace(r, figures={vote: book.vote_of(r), **r.figures}) for r in matching]
     votes = {name(choice): float(scores[choice]) for choice in order if scores[choice] > -math.inf}

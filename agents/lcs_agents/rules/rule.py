@@ -6,9 +6,12 @@ import io
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, overload
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.encoding.features import Feature, Ranges, bit_names_of, in_words
@@ -66,6 +69,27 @@ class Rule:
         return " ".join([self.text, *details])
 
 
+class Role(NamedTuple):
+    """The situations where a rule leads the winning vote, where its action wins, and in all."""
+
+    decides: int = 0
+    wins: int = 0
+    matches: int = 0
+
+    @property
+    def mark(self) -> str:
+        if not self.matches:
+            return "unused"
+        if 2 * self.wins < self.matches:
+            return "mostly outvoted" if self.wins else "outvoted"
+        return "" if self.decides else "only agrees"
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        share = self.wins / max(self.matches, 1)
+        return not self.mark, self.decides * share, share
+
+
 class RuleSet(Sequence[Rule]):
     """An agent's rules at one moment. `features` name the positions of a condition, in order.
 
@@ -83,6 +107,11 @@ class RuleSet(Sequence[Rule]):
         self.features = tuple(features)
         self.actions = actions
         self.thresholds = dict(thresholds or {})
+        self.judge: Callable[[], Mapping[Rule, Role]] = dict
+        self.marks: Mapping[Rule, str] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"judge": partial(dict, self.judge())}  # the judge holds an agent
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...
@@ -99,17 +128,29 @@ class RuleSet(Sequence[Rule]):
 
     def like(self, rules: Iterable[Rule]) -> "RuleSet":
         """Other rules over the same features and actions."""
-        return RuleSet(rules, self.features, self.actions, self.thresholds)
+        others = RuleSet(rules, self.features, self.actions, self.thresholds)
+        others.judge, others.marks = self.judge, self.marks
+        return others
 
     def top(self, n: int = 10) -> "RuleSet":
-        """The `n` rules that count most: by numerosity, then fitness, then strength."""
-
-        def weight(rule: Rule) -> tuple[float, float, float]:
-            return rule.figures.get("numerosity", 1), rule.figures.get("fitness", 0), rule.strength
-
+        """`n` rules that decide, with the actions taking turns. Any others come last, marked."""
         if n < 0:
             raise ValueError(f"n is {n}; expected 0 or more")
-        return self.like(sorted(self, key=weight, reverse=True)[:n])
+        roles = self.judge()
+        self.judge = partial(dict, roles)
+
+        def weight(rule: Rule) -> tuple[Any, ...]:
+            copies, fitness = rule.figures.get("numerosity", 1), rule.figures.get("fitness", 0)
+            return roles.get(rule, Role()).rank, copies, fitness, rule.strength
+
+        turns: defaultdict[int, Iterator[int]] = defaultdict(count)
+
+        def turn(rule: Rule) -> float:
+            return math.inf if roles.get(rule, Role()).mark else next(turns[rule.action])
+
+        best = self.like(sorted(sorted(self, key=weight, reverse=True), key=turn)[:n])
+        best.marks = {rule: roles[rule].mark for rule in best if rule in roles}
+        return best
 
     def describe(self, rule: Rule) -> str:
         """The rule in words: "food to the north-east and hungry: go north-east"."""
@@ -121,7 +162,8 @@ class RuleSet(Sequence[Rule]):
             then += (
                 f", expecting {' and '.join(in_words(rule.effect, self.features)) or 'no change'}"
             )
-        return f"{when}: {then}"
+        mark = self.marks.get(rule)
+        return f"{when}: {then} ({mark})" if mark else f"{when}: {then}"
 
     def _records(self) -> list[dict[str, Any]]:
         return [

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from lcs_agents.storage import migrations
+from lcs_agents.storage import migrations, sparse
 from lcs_agents.storage.atomic import replacing
 
 FORMAT = "lcs-gym agent"
@@ -44,8 +44,12 @@ def write(path: Target, header: Mapping[str, Any], arrays: Mapping[str, np.ndarr
     ):
         archive.writestr(_HEADER, text)
         for name, array in arrays.items():
-            with archive.open(f"arrays/{name}.npy", "w") as member:
-                np.save(member, array, allow_pickle=False)
+            if sparse.suits(array):
+                with archive.open(zipfile.ZipInfo(f"arrays/{name}.sparse"), "w") as member:
+                    sparse.write(member, array)
+            else:
+                with archive.open(f"arrays/{name}.npy", "w") as member:
+                    np.save(member, array, allow_pickle=False)
     return path
 
 
@@ -122,10 +126,16 @@ def _unpack(archive: zipfile.ZipFile) -> tuple[dict[str, Any], dict[str, np.ndar
         return migrations.from_version_1(top, content)
     if top["version"] != VERSION:
         raise ValueError(f"there is no format version {top['version']}")
-    return dict(top["agent"]), {
-        name: np.lib.format.read_array(io.BytesIO(content(f"arrays/{name}.npy")), False)
-        for name in top["arrays"]
-    }
+    arrays, room = {}, MAX_BYTES
+    for name in top["arrays"]:
+        if f"arrays/{name}.sparse" in members:
+            arrays[name] = sparse.read(io.BytesIO(content(f"arrays/{name}.sparse")), room)
+        else:
+            arrays[name] = np.lib.format.read_array(
+                io.BytesIO(content(f"arrays/{name}.npy")), False
+            )
+        room -= arrays[name].nbytes
+    return dict(top["agent"]), arrays
 
 
 def _check_size(size: int, limit: int) -> None:

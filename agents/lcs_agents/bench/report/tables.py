@@ -167,7 +167,10 @@ def top_rules(task: str, agent: str, curves: Curves) -> Table | None:
     if not (rules := curves.runs[seed]["rules"]):
         return None
     rows = [[text, words, f"{strength:.3g}"] for text, strength, words in rules["top"]]
-    note = f"The top {len(rows)} of {rules['count']:,} rules, from the median seed, {seed}."
+    note = (
+        f"{len(rows)} of {rules['count']:,} rules, from the median seed, {seed}. Those that decide "
+        "come first, and any others are marked."
+    )
     return Table(f"{agent} on {task}", ["rule", "in words", "strength"], rows, note, labels=2)
 
 

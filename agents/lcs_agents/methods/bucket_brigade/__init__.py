@@ -107,9 +107,11 @@ class BucketBrigadeLCS(NicheAgent):
 
     def vote_of(self, rule: Rule) -> float:
         """The rule's bid, without noise."""
-        numbers, specified = self.settings.numbers(), sum(map(rule.condition.count, "01"))
-        factor = numbers["bid_base"] + numbers["bid_per_position"] * specified
-        return float(numbers["bid_coefficient"] * super().vote_of(rule) * factor)
+        settings, specified = self.settings, len(rule.condition) - rule.condition.count("#")
+        rate = settings.bid_coefficient
+        if settings.specificity_bidding:
+            rate *= settings.bid_base + settings.bid_per_position * specified
+        return float(rate * super().vote_of(rule))
 
     def add_memory(self, plain: Layout, settings: Any) -> Layout:
         return plain._replace(board=settings.memory * settings.message_bits)

@@ -1,0 +1,217 @@
+"""The inputs on which an agent's choices are looked at, to compact or to rank its rules."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from lcs_agents.encoding import Encoding, moved_encoding
+from lcs_agents.encoding.actions import Actions
+from lcs_agents.encoding.features import Feature, Ranges, Symbols
+from lcs_agents.engine.core import Engine
+from lcs_agents.engine.population import CARE, VALUE
+from lcs_agents.envs import (
+    from_recipe,
+    is_from_a_library,
+    layers,
+    mask_reader,
+    space_of,
+    step_limit,
+)
+from lcs_agents.evaluation.borrowing import borrowed
+from lcs_agents.rules.levels import bits_of, level_count, levels_of, places_of
+from lcs_agents.rules.playing import Playground, remembered
+from lcs_gym.mazes.maze import MazeEnv
+from lcs_gym.questions.question import QuestionEnv
+
+MOST_TO_LIST = 4096
+LONGEST_EPISODE = 1000
+
+
+class Inputs(NamedTuple):
+    """Rows of perception bits, each with the memory and the allowed actions that it is met with.
+
+    `source` names them, with `{}` for their number.
+    """
+
+    bits: np.ndarray
+    memories: np.ndarray
+    masks: np.ndarray
+    source: str
+
+
+class Sources(NamedTuple):
+    """How an agent reads and acts, then where inputs may come from, the best first, or None."""
+
+    encoding: Encoding
+    actions: Actions
+    observations: Any
+    env: Any
+    recipe: dict[str, Any] | None
+    stored: np.ndarray | None
+    user: Any  # whoever trains on `env`, for `borrowed`
+
+
+def inputs_for(engine: Engine, sources: Sources) -> Inputs:
+    """All inputs that can occur or, if those are too many, the ones that the agent meets."""
+    has_memory = engine.layout.length > engine.layout.perception
+    if sources.observations is not None:
+        if has_memory:
+            raise ValueError("an agent with memory acts on whole episodes; call compact() alone")
+        return inputs_without_play(engine, sources)
+    ground = playground(sources)
+    if has_memory:
+        if ground is None:
+            raise ValueError(
+                "compacting an agent with memory needs a single env to play; use set_env"
+            )
+        with borrowed(ground.env, sources.user):
+            return _played(engine, ground)
+    listed = _of_task(engine, ground) or _every_input(engine, sources.encoding.features)
+    if ground is None:
+        return listed or inputs_without_play(engine, sources)
+    with borrowed(ground.env, sources.user):
+        if listed and not _has_masks(ground.env):
+            return listed
+        played = _played(engine, ground)
+    if listed is None:
+        return played
+    source = f"{listed.source.format(f'{len(listed.bits):,}')}, and under the masks met in play"
+    bits, memories, masks = map(np.vstack, zip(listed[:3], played[:3], strict=True))
+    return Inputs(bits, memories, masks, source)
+
+
+def inputs_without_play(engine: Engine, sources: Sources) -> Inputs:
+    """The best that can be had, for an agent without memory, with no step on an env."""
+    encoding = sources.encoding
+    if sources.observations is not None:
+        bits = encoding.encode_batch(sources.observations)[0]
+        if not len(bits):
+            raise ValueError("observations is empty; give some, or leave it out")
+        return fresh_inputs(
+            engine, bits, "the {} different situations among the given observations"
+        )
+    if encoding.reads_task_bits and (listed := _of_task(engine, playground(sources))):
+        return listed
+    if sources.stored is not None and len(sources.stored):
+        return fresh_inputs(engine, sources.stored, "the {} situations stored while learning")
+    source = "{} made-up inputs, one for each rule, as there was no env to play"
+    return fresh_inputs(engine, examples(engine.read_rules()[1], encoding.features), source)
+
+
+def examples(patterns: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
+    """For each rule, a random row of bits that it matches."""
+    counts = [level_count(feature) for feature in features]
+    levels = np.random.default_rng(0).integers(counts, size=(len(patterns), len(counts)))
+    bits = np.where(patterns[:, CARE], patterns[:, VALUE], bits_of(levels, features))
+    for feature, place in zip(features, places_of(features), strict=True):
+        if isinstance(feature, Ranges):  # a value above one threshold is above all lower ones
+            ones = patterns[:, VALUE, place]
+            zeros = np.maximum.accumulate(patterns[:, CARE, place] & ~ones, axis=1)
+            bits[:, place] |= np.maximum.accumulate(ones[:, ::-1], axis=1)[:, ::-1]
+            bits[:, place] &= ~zeros
+    return bits_of(np.minimum(levels_of(bits, features), np.array(counts, int) - 1), features)
+
+
+def playground(sources: Sources) -> Playground | None:
+    """The agent's env with as few wrappers as give the same bits, actions, masks and rewards."""
+    candidates: list[gym.Env] = []
+    if sources.env is not None:
+        for layer in layers(sources.env):
+            if isinstance(layer, gym.Wrapper) and _changes_the_task(layer):
+                candidates.clear()
+            if isinstance(layer, gym.Env) and layer.render_mode != "human":
+                candidates.append(layer)
+    elif sources.recipe:
+        with suppress(ValueError):
+            candidates.append(from_recipe(sources.recipe))
+    for env in candidates:
+        with suppress(ValueError):  # other bits
+            if env.action_space == space_of(sources.env or env, "action_space"):
+                limit = step_limit(candidates[-1]) or LONGEST_EPISODE
+                encoding = moved_encoding(sources.encoding, env)
+                return Playground(env, encoding, sources.actions, min(limit, LONGEST_EPISODE))
+    return None
+
+
+def fresh_inputs(engine: Engine, bits: np.ndarray, source: str = "") -> Inputs:
+    """With a blank memory, and every action allowed."""
+    masks = np.ones((len(bits), engine.layout.actions), bool)
+    return Inputs(bits, engine.blank_memories(len(bits)), masks, source)
+
+
+def choices_of(engine: Engine, bits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return engine.predict(bits, engine.blank_memories(len(bits)), masks=masks)[0]
+
+
+def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each different row of bits, and each row's number among those."""
+    packed = np.packbits(np.pad(rows.astype(bool), ((0, 0), (0, 1))), axis=1)
+    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _changes_the_task(wrapper: gym.Wrapper) -> bool:
+    known = is_from_a_library(type(wrapper))
+    return not known or isinstance(wrapper, gym.ActionWrapper | gym.RewardWrapper)
+
+
+def _every_input(engine: Engine, features: Sequence[Feature]) -> Inputs | None:
+    if math.prod(map(level_count, features)) > MOST_TO_LIST:
+        return None
+    return fresh_inputs(engine, _every_row(features), "all {} possible inputs")
+
+
+def _every_row(features: Sequence[Feature]) -> np.ndarray:
+    return bits_of(np.array(list(np.ndindex(*map(level_count, features))), int), features)
+
+
+def _of_task(engine: Engine, ground: Playground | None) -> Inputs | None:
+    """All that one of our tasks can show when it asks for an action."""
+    if ground is None or not ground.encoding.reads_task_bits:
+        return None
+    task, vitals = ground.env.unwrapped, [0, 1]
+    if isinstance(task, QuestionEnv) and 2**task.n_bits <= MOST_TO_LIST:
+        views = _every_row([Symbols("question", task.n_bits)])
+        source = "every question of the task ({} situations)"
+        if task.questions == 1:
+            vitals = [int(task.body.start > task.body.threshold)]
+    elif type(task) is MazeEnv and not task.noise:
+        views = np.unique(task.grid.perception[task.grid.is_empty], axis=0)
+        source = (
+            f"every cell of the maze{', hungry or sated' * task.observe_body} ({{}} situations)"
+        )
+    else:
+        return None
+    if task.observe_body:
+        views = np.vstack([np.pad(views, ((0, 0), (0, 1)), constant_values=v) for v in vitals])
+    return fresh_inputs(engine, views, source)
+
+
+def _has_masks(env: gym.Env) -> bool:
+    _, info = env.reset(seed=0)
+    return mask_reader(env)(info) is not None
+
+
+def _played(engine: Engine, ground: Playground) -> Inputs:
+    """The agent's own episodes. With memory there are no detours, which it would not recall."""
+    memory, memories = engine.blank_memories(1), []
+
+    def recalling(bits: np.ndarray, mask: np.ndarray, is_first: bool) -> int:
+        memory[:] *= not is_first
+        memories.append(memory[0].copy())
+        return int(engine.predict(bits[None], memory, masks=mask)[0][0]) % engine.layout.actions
+
+    if engine.layout.length > engine.layout.perception:
+        played = ground.explore(recalling, detours=0)
+    else:
+        played = ground.explore(remembered(partial(choices_of, engine)))
+    source = f"the {{}} situations met in {len(played.ends):,} episodes"
+    source += ", which include every start" * bool(ground.starts)
+    source += ", under the env's action masks" * (not played.masks.all())
+    before = np.array(memories) if memories else engine.blank_memories(len(played.bits))
+    return Inputs(played.bits, before, played.masks, source)
