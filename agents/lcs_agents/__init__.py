@@ -2,7 +2,6 @@
 
 from lcs_agents.base.agent import Agent, load
 from lcs_agents.base.rule_agent import RuleAgent
-from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.bench.unbounded import unbounded_fitness
 from lcs_agents.bench.xcs_curves import xcs_curves
 from lcs_agents.evaluation import evaluate
@@ -22,7 +21,6 @@ __all__ = [
     "PlanningLCS",
     "ProportionalLCS",
     "RuleAgent",
-    "ShortPolicy",
     "evaluate",
     "load",
     "proportional_shares",

@@ -50,12 +50,12 @@ def test_large_arrays_come_back_without_their_zeros_being_stored(tmp_path, monke
     rng = np.random.default_rng(0)
     records = np.zeros((3, 5000), RECORD)
     records["strength"][:, ::50] = rng.normal(size=100)
-    arrays = {"records": records[:, :4001], "signs": np.full((100, 101), -0.0).T}
+    arrays = {"records": records, "signs": np.full((100, 101), -0.0).T}
     path = archive.write(tmp_path / "agent", {}, arrays)
     for array, loaded in zip(arrays.values(), archive.read(path)[1].values(), strict=True):
         assert loaded.dtype == array.dtype and np.array_equal(loaded, array)
     assert path.stat().st_size < 60_000
-    monkeypatch.setattr(archive, "MAX_BYTES", 200_000)
+    monkeypatch.setattr(archive, "MAX_BYTES", 300_000)
     with pytest.raises(ValueError, match="not unpacked"):
         archive.read(path)
 

@@ -22,10 +22,10 @@ from lcs_agents import (
     BucketBrigadeLCS,
     PlanningLCS,
     ProportionalLCS,
-    ShortPolicy,
     evaluate,
     load,
 )
+from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.cli import main
 from lcs_agents.encoding.features import Category
 from lcs_agents.rules import playing, shortening
@@ -169,7 +169,10 @@ def test_exports_and_compaction_act_as_predict_does(method, kind, brief, tmp_pat
     if kind in ("Discrete", "MultiBinary"):
         small = agent.compact()
         assert "in binary" not in str(small.rules) and "under the masks" in small.agreement
-        met = [env.reset(seed=0), *(env.reset() for _ in range(100))]
+        met = [env.reset(seed=0)]
+        for _ in range(100):
+            env.step(0)
+            met.append(env.reset())
         for (obs, info), is_masked in itertools.product(met, (False, True)):
             mask = info["action_mask"] if is_masked else None
             assert np.array_equal(*(a.predict(obs, action_masks=mask)[0] for a in (agent, small)))
