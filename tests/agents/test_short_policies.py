@@ -28,7 +28,7 @@ from lcs_agents import (
 from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.cli import main
 from lcs_agents.encoding.features import Category
-from lcs_agents.rules import playing, shortening
+from lcs_agents.rules import list_search, playing, shortening
 from lcs_agents.rules.best_condition import best_condition
 from lcs_agents.storage import archive
 
@@ -94,6 +94,8 @@ class Quiz(gym.Env):
 def brief(monkeypatch):
     for module in (playing, shortening):
         monkeypatch.setattr(module, "PLAYED_STEPS", 200)
+    monkeypatch.setattr(shortening, "MOST_CHANGES", 10)
+    monkeypatch.setattr(list_search, "STEPS_A_RULE", 30)
 
 
 @pytest.fixture(scope="module")
