@@ -43,6 +43,7 @@ def best_list(
     losses: np.ndarray,
     features: Sequence[Feature],
     max_rules: int,
+    rng: np.random.Generator,
 ) -> list[tuple[dict[int, Runs], int]]:
     """The runs of levels that each rule accepts, and its action's index. The last accepts all.
 
@@ -52,18 +53,23 @@ def best_list(
         # A sample, drawn by what is at stake and weighted so that the sums stay as they were.
         stakes = np.where(masks, losses, 0).max(axis=1) + 1e-300
         chances = np.minimum(MOST_SITUATIONS * stakes / stakes.sum(), 1)
-        rows = np.random.default_rng(0).random(len(levels)) < chances
+        rows = rng.random(len(levels)) < chances
         levels, masks, losses = levels[rows], masks[rows], losses[rows] / chances[rows, None]
-    search = _Search(levels, masks, losses, features)
+    search = _Search(levels, masks, losses, features, rng)
     best = search.run(max_rules - 1)
     return [*((search.runs_of(rule), rule.action) for rule in best.rules), ({}, best.default)]
 
 
 class _Search:
     def __init__(
-        self, levels: np.ndarray, masks: np.ndarray, losses: np.ndarray, features: Sequence[Feature]
+        self,
+        levels: np.ndarray,
+        masks: np.ndarray,
+        losses: np.ndarray,
+        features: Sequence[Feature],
+        rng: np.random.Generator,
     ) -> None:
-        self.features, self.rng = features, np.random.default_rng(0)
+        self.features, self.rng = features, rng
         columns = [np.unique(column, return_inverse=True) for column in levels.T]
         self.seen = [seen for seen, _ in columns]
         self.ranks = np.array([r for _, r in columns], np.int64).reshape(levels.T.shape)

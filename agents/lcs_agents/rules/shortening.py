@@ -87,7 +87,7 @@ def _best_on_env(book: Rulebook, trials: _Trials, max_rules: int) -> RuleList:
         bits, masks = np.vstack([p.bits for p in plays]), np.vstack([p.masks for p in plays])
         losses = Losses(book.engine, bits, masks)
         for table in (losses.by_votes(), losses.by_outcomes(plays), losses.by_disagreement):
-            if (rules := _fitted(book, losses, table, max_rules)) in tried:
+            if (rules := _fitted(book, losses, table, max_rules, len(plays))) in tried:
                 continue
             plays.append(played := trials.play(rules))
             if np.array_equal(played.returns, trials.original.returns) and not tried:
@@ -135,9 +135,14 @@ def _beats(returns: np.ndarray, others: np.ndarray, by: float = 1) -> bool:
     return bool(gains.mean() > by * gains.std() / np.sqrt(len(gains)))
 
 
-def _fitted(book: Rulebook, losses: Losses, table: np.ndarray, max_rules: int) -> RuleList:
+def _fitted(
+    book: Rulebook, losses: Losses, table: np.ndarray, max_rules: int, seed: int = 0
+) -> RuleList:
+    """The search is local, so each seed is a new chance."""
     levels = levels_of(losses.bits, book.features)
-    found = best_list(levels, losses.masks, table, book.features, max_rules)
+    found = best_list(
+        levels, losses.masks, table, book.features, max_rules, np.random.default_rng(seed)
+    )
     clauses = [Clause(accepts, book.actions.first + index) for accepts, index in found]
     return RuleList(clauses, book.features, book.actions, not losses.masks.all())
 
