@@ -98,3 +98,12 @@ def test_a_bad_log_teaches_nothing():
     with pytest.raises(ValueError, match="NaN"):
         agent.learn_from(*columns)
     assert not agent.rules
+
+
+def test_an_agent_from_before_the_log_keeps_what_it_knew():
+    agent = PlanningLCS("FrozenLake-v1", seed=0).learn(30_000)
+    arrays = {name: array.copy() for name, array in agent.arrays().items() if name != "buffer_log"}
+    arrays["buffer_counters"]["logged"] = arrays["buffer_counters"]["next_review"] = 0
+    older = agent.untrained_twin()
+    older.restore(arrays)
+    assert evaluate(older.learn(100), "FrozenLake-v1", episodes=300).mean_return > 0.6

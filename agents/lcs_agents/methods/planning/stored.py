@@ -9,7 +9,7 @@ from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.jit import entry_point
 from lcs_agents.engine.snapshot import copy_saved, within
 from lcs_agents.engine.state import State
-from lcs_agents.methods.planning.buffer import ReplayBuffer, index_state, source_state
+from lcs_agents.methods.planning.buffer import LONGEST_MEAN, ReplayBuffer, index_state, source_state
 from lcs_agents.methods.planning.values import note_change
 
 
@@ -29,7 +29,7 @@ def buffer_arrays(buffer: ReplayBuffer, used: int, logged: int) -> dict[str, np.
 
 def restore_buffer(buffer: ReplayBuffer, saved: Mapping[str, np.ndarray]) -> None:
     counters, size = buffer.counters[0], len(buffer.states)
-    saved = {"buffer_log": buffer.log[:0], **saved}  # version 1 kept none
+    has_log, saved = "buffer_log" in saved, {"buffer_log": buffer.log[:0], **saved}
     copy_saved(buffer_arrays(buffer, size, len(buffer.log)), saved)
     used = len(saved["buffer_states"])
     within("the number of stored situations", counters["states"], 0, used)
@@ -50,6 +50,28 @@ def restore_buffer(buffer: ReplayBuffer, saved: Mapping[str, np.ndarray]) -> Non
     within("a logged situation", [log["state_id"], log["following"]], 0, counters["states"] - 1)
     within("a logged action", log["action"], 0, len(buffer.transitions) - 1)
     within("a look-up entry", buffer.lookup, 0, size)
+    if not has_log:
+        _log_from_outcomes(buffer)
+
+
+def _log_from_outcomes(buffer: ReplayBuffer) -> None:
+    """Version 1 kept no log. Without one, pooling would start from nothing."""
+    counters = buffer.counters[0]
+    outcomes, transitions = (
+        a[: counters["states"]] for a in (buffer.outcomes, buffer.transitions.T)
+    )
+    times = (
+        outcomes["probability"].clip(0, 1) * transitions["visits"].clip(0, LONGEST_MEAN)[..., None]
+    )
+    times *= buffer.states["serial"][outcomes["state_id"]] == outcomes["serial"]
+    times = np.ceil(times * min(1, len(buffer.log) / 2 / max(times.sum(), 1)) - 0.01).astype(int)
+    places = np.repeat(np.arange(times.size), times.ravel())[-len(buffer.log) :]
+    state, action, outcome = np.unravel_index(places, times.shape)
+    log, counters["logged"] = buffer.log[: len(places)], len(places)
+    log["state_id"], log["action"], log["serial"] = state, action, counters["serial"]
+    log["reward"], found = transitions["reward"][state, action], outcomes[state, action, outcome]
+    log["following"], log["ends"] = found["state_id"], found["ends"]
+    within("a stored outcome", log["following"], 0, counters["states"] - 1)
 
 
 def carry_over(old: ReplayBuffer, state: State, growth: Growth) -> None:
