@@ -47,7 +47,7 @@ def finals(runs: list[list[Point]], score: str) -> list[float]:
     return [getattr(run[-1].evaluation, score) for run in runs]
 
 
-RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6", "Multiplexer11")
+RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6")
 RACE_STEPS = checkpoints_up_to(100_000)
 
 
@@ -79,7 +79,7 @@ BUDGETS |= {"Multiplexer11": 10_000, "Multiplexer20": 50_000, "Multiplexer37": 5
 
 
 def founders() -> None:
-    """Median steps to solve, of 20 seeds, and the seeds that are solved long after that."""
+    """Median steps to solve, and the seeds that are solved long after that."""
     header("agent", "task", "steps", "checked at", "solved then")
     tasks = {name: (Task(f"{name}-v0"), steps) for name, steps in BUDGETS.items()}
     others: dict[str, Any] = {
@@ -92,7 +92,7 @@ def founders() -> None:
     tasks |= {name: (Task(f"{name}-v0", options), 50_000) for name, options in others.items()}
     for agent in map(Agent, FOUNDERS):
         for name, (task, steps) in tasks.items():
-            late, seeds = (2 * steps, 5) if steps > 100_000 else (4 * steps, SEEDS)
+            late, seeds = (2 * steps, 3) if steps > 100_000 else (3 * steps, 10)
             checkpoints = [each for each in checkpoints_up_to(late) if each >= steps / 100]
             first = to_solve(task, curves(agent, task, checkpoints, seeds, stop=True))[0]
             row(

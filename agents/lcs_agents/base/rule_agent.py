@@ -66,7 +66,7 @@ class RuleAgent(Agent):
     ) -> None:
         self._rule_source, self._first_rules = rules, list[Rule]()
         self._size_is_given = arguments.get("population_size") is not None
-        self._starts_random = self._has_warned = False
+        self._starts_random = False
         self._recorder: Recorder | None = None
         super().__init__(*policy_and_env, **arguments)
 
@@ -337,9 +337,8 @@ class RuleAgent(Agent):
             self._recorder.grow(growth)
 
     def after_learning(self) -> None:
-        is_due = self.num_timesteps >= _STEPS_BEFORE_WARNING and not self._has_warned
+        is_due = self.num_timesteps >= _STEPS_BEFORE_WARNING
         if is_due and (cause := self.why_it_may_not_learn()):
-            self._has_warned = True
             warnings.warn(f"{cause}, it cannot learn: use PlanningLCS", stacklevel=3)
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -115,7 +115,7 @@ def _learn_in_pieces(
         if checkpoint > done:
             with warnings.catch_warnings():
                 if checkpoint < checkpoints[-1]:  # the first meal may yet come
-                    warnings.filterwarnings("ignore", ".*learns only from positive rewards")
+                    warnings.filterwarnings("ignore", ".*it cannot learn")
                 learner.learn(checkpoint - done, **keywords)
         done = checkpoint
         if counts_on and getattr(learner, "num_timesteps", 0) > done:

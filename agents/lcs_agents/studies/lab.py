@@ -102,7 +102,7 @@ class Lab:
 def _run_each(run: Callable[[int], Result], seeds: list[int]) -> list[Result]:
     with warnings.catch_warnings():
         # Some protocols withhold food on purpose.
-        warnings.filterwarnings("ignore", ".*learns only from positive rewards")
+        warnings.filterwarnings("ignore", ".*it cannot learn")
         return [run(seed) for seed in seeds]
 
 
