@@ -85,12 +85,14 @@ def _latent_claims(rat: Agent, always: Any, never: Any, late: Any) -> list[Claim
         for group in (always, never, late)
     )
     left = f"{rat.label}: late-fed errors over never-fed"
+    # A quick learner drops even if it has learned nothing while unfed, as it does from day 1.
     if rat in STRENGTH_BASED:
-        return [Claim(left, ours / unfed, "claimed", "no drop", low=0.5)]
+        after_a_meal = typical(late[:, FIRST_MEAL]) / typical(always[:, 1])
+        text = f"{rat.label}: errors after the first meal, late-fed over always-fed"
+        return [Claim(text, after_a_meal, "claimed", "no saving", low=0.5)]
     if rat not in PLANNERS:
         return []
     excess = f"{rat.label}: late-fed errors less always-fed"
-    # A quick learner would drop even if it had learned nothing while unfed.
     saving = f"{rat.label}: day 12 of a late-fed rat beats day 2 of an always-fed one"
     return [
         Claim(left, ours / unfed, "published", "a drop", high=0.5),
