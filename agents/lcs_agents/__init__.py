@@ -7,6 +7,7 @@ from lcs_agents.bench.xcs_curves import xcs_curves
 from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.acs2 import ACS2
 from lcs_agents.methods.bucket_brigade import BucketBrigadeLCS
+from lcs_agents.methods.control import ControlLCS
 from lcs_agents.methods.planning import PlanningLCS
 from lcs_agents.methods.proportional import ProportionalLCS, proportional_shares
 from lcs_agents.methods.xcs import XCS
@@ -18,6 +19,7 @@ __all__ = [
     "ZCS",
     "Agent",
     "BucketBrigadeLCS",
+    "ControlLCS",
     "PlanningLCS",
     "ProportionalLCS",
     "RuleAgent",

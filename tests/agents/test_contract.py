@@ -16,7 +16,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import lcs_agents
-from lcs_agents import Agent, evaluate, load
+from lcs_agents import Agent, ControlLCS, RuleAgent, evaluate, load
 from lcs_agents.encoding.features import matches
 from lcs_agents.training.compiled import TaskRunner
 
@@ -32,6 +32,7 @@ for method in METHODS:
         VARIANTS[f"{method.__name__}-{preset}"] = partial(method, preset=preset)
     for switch in sorted({"memory", "anticipate"}.intersection(method.Settings.names())):
         VARIANTS[f"{method.__name__}-{switch}"] = partial(method, **{switch: True})
+VARIANTS["ControlLCS"] = partial(ControlLCS, effort=0.01, horizon=20)  # for speed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
 
@@ -44,6 +45,12 @@ def make(request):
 @pytest.fixture(scope="module")
 def original(make):
     return make("Wood1-v0", seed=1).learn(1500)
+
+
+def on_the_engine(test):
+    """For what only agents with conditions over bits do."""
+    names = [name for name, make in VARIANTS.items() if issubclass(make.func, RuleAgent)]
+    return pytest.mark.parametrize("make", names, indirect=True, scope="module")(test)
 
 
 @pytest.fixture
@@ -76,6 +83,7 @@ class Echo(gym.Env):
         return obs, reward, self.steps % 7 == 0, self.steps % 11 == 0, {}
 
 
+@on_the_engine
 @pytest.mark.parametrize(
     ("task_id", "options"),
     [
@@ -104,6 +112,7 @@ def test_callbacks_bars_and_pauses_do_not_change_what_is_learned(make, original)
     assert agent.num_timesteps == 1500
 
 
+@on_the_engine
 def test_a_trace_learns_the_same_and_its_payments_add_up(trained):
     twin, before = copy.deepcopy(trained), trained.rules
     trace = trained.trace(60)
@@ -142,7 +151,7 @@ def test_predict_explain_and_compact_change_nothing(trained):
         assert trained.predict(form)[0].tolist() == expected
         assert set(trained.predict(form, deterministic=False)[0]) <= set(range(8))
     trained.explain(batch[0])
-    if not trained.has_memory:
+    if isinstance(trained, RuleAgent) and not trained.has_memory:
         trained.compact()
     for agent in (trained, twin):
         agent.learn(500, reset_num_timesteps=False)
@@ -169,6 +178,7 @@ def test_a_pickled_agent_goes_on_in_mid_episode(trained):
     assert twin.rules == trained.rules
 
 
+@on_the_engine
 @pytest.mark.parametrize("export", ["to_csv", "to_json"])
 def test_an_agent_built_from_an_export_acts_the_same(make, original, export, tmp_path):
     getattr(original.rules, export)(tmp_path / "rules")
@@ -177,6 +187,7 @@ def test_an_agent_built_from_an_export_acts_the_same(make, original, export, tmp
     assert evaluate(rebuilt, "Maze5-v0") == evaluate(original, "Maze5-v0")
 
 
+@on_the_engine
 def test_explain_lists_the_matching_rules_and_adds_up_their_votes(original):
     env, rules, state = gym.make("Wood1-v0"), original.rules, None
     obs, _ = env.reset(seed=0)
@@ -205,6 +216,7 @@ def test_explain_lists_the_matching_rules_and_adds_up_their_votes(original):
             obs, state = env.reset()[0], None
 
 
+@on_the_engine
 def test_compact_keeps_the_behaviour_with_fewer_rules(original, tmp_path):
     small = load(original.compact().save(tmp_path / "small"))
     assert type(small) is type(original)
@@ -236,8 +248,9 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
     assert env.steps == agent.num_timesteps == 60
     loaded, obs = load(agent.save(tmp_path / "agent")), observations.sample()
     assert np.array_equal(loaded.predict(obs)[0], agent.explain(obs).action)
-    reread = make(env, rules=str(agent.rules)).rules
-    assert [rule.text for rule in reread] == [rule.text for rule in agent.rules]
+    if isinstance(agent, RuleAgent):
+        reread = make(env, rules=str(agent.rules)).rules
+        assert [rule.text for rule in reread] == [rule.text for rule in agent.rules]
 
 
 def test_sb3_vector_envs_and_evaluation(make):
@@ -263,8 +276,9 @@ def test_bad_steps_are_refused_before_they_reach_a_rule(make, fault, tmp_path):
     with pytest.raises(ValueError, match=r"reward|NaN|shape"):
         agent.learn(100)
     assert agent.num_timesteps == 20
-    rules = load(agent.learn(30).save(tmp_path / "agent")).rules
-    assert np.isfinite([[rule.strength, *rule.figures.values()] for rule in rules]).all()
+    rules = load(agent.learn(30).save(tmp_path / "agent")).rules  # which checks stored steps
+    if isinstance(agent, RuleAgent):
+        assert np.isfinite([[rule.strength, *rule.figures.values()] for rule in rules]).all()
 
 
 @pytest.fixture
@@ -287,9 +301,13 @@ def test_ctrl_c_leaves_an_agent_that_can_be_saved(make, wrap, tmp_path):
     assert loaded.learn(5, reset_num_timesteps=False).num_timesteps == agent.num_timesteps + 5
 
 
-def test_unfit_envs_are_refused_with_advice(make):
-    with pytest.raises(ValueError, match=r"continuous.*wrapper"):
+@on_the_engine
+def test_continuous_actions_are_refused_with_advice(make):
+    with pytest.raises(ValueError, match=r"continuous.*ControlLCS.*wrapper"):
         make("Pendulum-v1")
+
+
+def test_unfit_envs_are_refused_with_advice(make):
     with pytest.raises(ValueError, match=r"image.*Wrapper"):
         make(Echo(spaces.Box(0, 255, (84, 84, 3), np.uint8), spaces.Discrete(2)))
     with pytest.raises(ValueError, match="observation space"):

@@ -115,6 +115,6 @@ def test_goals():
 
 def test_the_baselines_use_the_winners_of_equal_searches():
     outcome = json.loads((Path(__file__).parents[2] / "benchmarks" / "tuning.json").read_text())
-    assert outcome.keys() == AGENTS.keys() - {"random", "sac"}
+    assert outcome.keys() == AGENTS.keys() - {"random", "sac", "control"}
     assert {name: outcome[name]["winner"] for name in TUNED} == TUNED
     assert len({(len(found["trials"]), len(found["final"])) for found in outcome.values()}) == 1

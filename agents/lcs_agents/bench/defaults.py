@@ -9,6 +9,7 @@ CLASSIFIER_SYSTEMS = {
     "xcs": "lcs_agents:XCS",
     "acs2": "lcs_agents:ACS2",
     "planning": "lcs_agents:PlanningLCS",
+    "control": "lcs_agents:ControlLCS",
 }
 AGENTS = CLASSIFIER_SYSTEMS | {
     "dqn": "stable_baselines3:DQN",
@@ -30,6 +31,7 @@ COMPARED = (
     "q-learning",
     "random",
 )
+COMPARED_ON_CONTINUOUS = ("control", "sac", "ppo", "random")
 SEEDS = 5
 STEPS = 8000
 

@@ -32,7 +32,8 @@ def add_parser(subparsers: Any) -> None:
         nargs="+",
         metavar="NAME",
         help=f"of {', '.join(defaults.AGENTS)}, or module:Class "
-        f"(default: {' '.join(defaults.COMPARED)})",
+        f"(default: {' '.join(defaults.COMPARED)}; also control on real numbers; "
+        f"on continuous actions, {' '.join(defaults.COMPARED_ON_CONTINUOUS)})",
     )
     add("--seeds", type=int, metavar="N", help=f"use seeds 0 to N - 1 (default: {defaults.SEEDS})")
     add("--steps", type=int, metavar="N", help=f"each run's budget (default: {defaults.STEPS})")
@@ -69,6 +70,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _experiment(args: argparse.Namespace) -> "Experiment":
     from lcs_agents.bench.experiment import Experiment, read_experiment
+    from lcs_agents.bench.suiting import suited_rivals
+    from lcs_agents.bench.tasks import Task
 
     base = read_experiment(args.file) if args.file else Experiment()
 
@@ -82,9 +85,12 @@ def _experiment(args: argparse.Namespace) -> "Experiment":
     tasks = base.tasks
     if args.steps is not None:
         tasks = [dataclasses.replace(task, steps=None) for task in tasks]
+    names = args.agents
+    if args.envs and not (names or args.file):
+        names = list(suited_rivals([Task(task_id).make() for task_id in args.envs]))
     return Experiment(
         chosen(args.envs, tasks),
-        chosen(args.agents, base.agents),
+        chosen(names, base.agents),
         base.seeds if args.seeds is None else args.seeds,
         base.steps if args.steps is None else args.steps,
         base.title,

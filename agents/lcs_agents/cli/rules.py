@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lcs_agents.base.short_policy import ShortPolicy
+from lcs_agents.cli import control_rules
 from lcs_agents.cli.shared import (
     add_env_option,
     add_saved_agent,
@@ -14,6 +15,7 @@ from lcs_agents.cli.shared import (
     refuse_to_replace,
     save_plot,
 )
+from lcs_agents.methods.control import ControlLCS
 from lcs_agents.policy_plot import plot_policy
 from lcs_agents.rules.rule import RuleSet
 from lcs_agents.storage.archive import with_suffix
@@ -41,6 +43,7 @@ def add_parser(subparsers: Any) -> None:
         help="for --compact, --max-rules and --plot (default: the one trained on)",
     )
     add_env_option(parser)
+    control_rules.add_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -54,6 +57,10 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--top picks rules to read, which make no policy; use --max-rules")
     refuse_to_replace(args, args.out, args.plot, args.save and with_suffix(args.save))
     agent, shrinks = load_agent(args), args.compact or args.max_rules is not None
+    if isinstance(agent, ControlLCS):
+        return control_rules.run(agent, args)
+    if args.inputs or args.effects:
+        raise ValueError("--inputs and --effects are for a ControlLCS; leave them out")
     if isinstance(agent, ShortPolicy) and shrinks:
         raise ValueError(f"{args.file} holds a short policy already; compact its original")
     is_list = isinstance(agent, ShortPolicy) or args.max_rules is not None

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
+from lcs_agents.bench.suiting import suited_agent
 from lcs_agents.cli.shared import add_env_option, agent_class, assignment, make_env
 from lcs_agents.evaluation import evaluate
 from lcs_agents.storage.archive import with_suffix
@@ -20,9 +22,9 @@ def add_parser(subparsers: Any) -> None:
     add("env", metavar="ENV", help="a Gymnasium id, such as Wood1-v0 or CartPole-v1")
     add(
         "--agent",
-        default="planning",
         metavar="NAME",
-        help=f"one of {', '.join(CLASSIFIER_SYSTEMS)}, or module:Class (default: planning)",
+        help=f"one of {', '.join(CLASSIFIER_SYSTEMS)}, or module:Class "
+        "(default: control for real numbers or continuous actions, and otherwise planning)",
     )
     add("--steps", type=int, default=50_000, metavar="N", help="(default: 50000)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
@@ -44,8 +46,16 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     env = make_env(args)
-    named = {"seed": args.seed, "preset": args.preset, "rules": args.rules}
-    agent = agent_class(args.agent)(env, **named | dict(args.set))
+    if args.agent is None:
+        args.agent, reason = ("planning", "--rules is given") if args.rules else suited_agent(env)
+        print(f"Training {args.agent}, as {reason}; --agent chooses another")
+    kind = agent_class(args.agent)
+    if args.rules and not issubclass(kind, RuleAgent):
+        raise ValueError(f"{args.agent} cannot start from given rules; leave out --rules")
+    named = {"seed": args.seed, "preset": args.preset} | (
+        {"rules": args.rules} if args.rules else {}
+    )
+    agent = kind(env, **named | dict(args.set))
     name = env.spec.id.replace("/", "-") if env.spec else "env"
     out = with_suffix(args.out or f"{args.agent.rpartition(':')[2]}-{name}.zip")
     if out.is_dir() or (out.exists() and not args.force):

@@ -20,6 +20,7 @@ from lcs_agents.cli.shared import (
     save_plot,
 )
 from lcs_agents.evaluation.episodes import play
+from lcs_agents.rules.explanation import Explanation
 from lcs_agents.rules.trace import MOST_STEPS, Trace
 from lcs_agents.storage.atomic import replacing
 from lcs_gym import checks
@@ -117,6 +118,8 @@ def _narrate(
 
 def _why(agent: Any, obs: Any, arguments: dict[str, Any]) -> str:
     explanation = agent.explain(obs, **arguments)
+    if not isinstance(explanation, Explanation):
+        return explanation.reason
     rules = explanation.rules
     return rules.describe(rules[0]) if explanation.votes else explanation.reason
 

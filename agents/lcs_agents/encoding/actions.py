@@ -125,11 +125,13 @@ def actions_for(env: Any) -> Actions:
     elif isinstance(space, spaces.MultiBinary):
         sizes, starts = [2] * math.prod(space.shape), [0] * math.prod(space.shape)
     else:
-        kind = "continuous" if isinstance(space, spaces.Box) else "not supported"
+        is_box = isinstance(space, spaces.Box)
         raise ValueError(
-            f"the action space {space} is {kind}; a classifier system needs Discrete, "
-            "MultiDiscrete or MultiBinary actions. Offer a few fixed actions through a wrapper, "
-            "such as gymnasium.wrappers.DiscretizeAction(env, bins=5)"
+            f"the action space {space} is {'continuous' if is_box else 'not supported'}; this "
+            "agent needs Discrete, MultiDiscrete or MultiBinary actions. "
+            + ("Use ControlLCS, which computes its actions, or offer" if is_box else "Offer")
+            + " a few fixed actions through a wrapper, such as "
+            "gymnasium.wrappers.DiscretizeAction(env, bins=5)"
         )
     count = math.prod(sizes)
     if count > MAX_ACTIONS:

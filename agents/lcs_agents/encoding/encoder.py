@@ -197,20 +197,7 @@ class Encoding:
 
     def values_of(self, obs: Any) -> tuple[np.ndarray, bool]:
         """A row of numbers for each observation, and whether they came as a batch."""
-        columns, batches = [], set()
-        for part in self.parts:
-            array = _numbers(obs, part)
-            batch = array.shape[:1] if array.shape != part.shape else ()
-            if array.shape != batch + part.shape:
-                raise ValueError(
-                    f"{_label(part)} has shape {array.shape}; expected the shape {part.shape}, "
-                    f"or a batch of shape ({', '.join(map(str, ('n', *part.shape)))})"
-                )
-            batches.add(batch)
-            columns.append(array.reshape(-1, part.size))
-        if len(batches) > 1:
-            raise ValueError(f"the observation's parts have different batch shapes: {batches}")
-        return np.ascontiguousarray(np.concatenate(columns, axis=1)), batches != {()}
+        return values_of(self.parts, obs)
 
     def _bad_value(self, entry: int, value: float) -> ValueError:
         low, high = self._spans[entry]
@@ -248,6 +235,24 @@ class Encoding:
 
     def __repr__(self) -> str:
         return f"<Encoding of {len(self.features)} features in {self.n_bits} bits>"
+
+
+def values_of(parts: Sequence[Part], obs: Any) -> tuple[np.ndarray, bool]:
+    """A row of numbers for each observation, and whether `obs` was a batch rather than one."""
+    columns, batches = [], set()
+    for part in parts:
+        array = _numbers(obs, part)
+        batch = array.shape[:1] if array.shape != part.shape else ()
+        if array.shape != batch + part.shape:
+            raise ValueError(
+                f"{_label(part)} has shape {array.shape}; expected the shape {part.shape}, "
+                f"or a batch of shape ({', '.join(map(str, ('n', *part.shape)))})"
+            )
+        batches.add(batch)
+        columns.append(array.reshape(-1, part.size))
+    if len(batches) > 1:
+        raise ValueError(f"the observation's parts have different batch shapes: {batches}")
+    return np.ascontiguousarray(np.concatenate(columns, axis=1)), batches != {()}
 
 
 def _label(part: Part) -> str:

@@ -21,7 +21,7 @@ from lcs_agents.bench.store import Record
 
 # In the order of AGENTS, so that an agent has the same colour in every comparison.
 COLOURS = (
-    *("#d55e00", "#e69f00", "#8c564b", "#a6b727", "#cc79a7", "#009e73"),
+    *("#d55e00", "#e69f00", "#8c564b", "#a6b727", "#cc79a7", "#009e73", "#b2182b"),
     *("#0072b2", "#56b4e9", "#6a3d9a", "#b8a1d9", "#222222", "#999999"),
 )
 STYLE: dict[Any, Any] = {

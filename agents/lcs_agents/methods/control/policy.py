@@ -1,0 +1,122 @@
+"""A short list of rules over real numbers. The first that matches, and is allowed, acts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+COMPUTED = -1  # as a rule's action
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Each rule owns some rows of `weights`: its tests, and then its outputs if it computes any.
+
+    Attributes:
+        weights: a row has a weight for each input and then a constant. A test holds above 0.
+        tests: how many each rule has. The last rule has none.
+        actions: each rule's choice, or `COMPUTED`.
+        outputs: the length of a computed action, or 0.
+    """
+
+    weights: np.ndarray
+    tests: tuple[int, ...]
+    actions: tuple[int, ...]
+    outputs: int
+
+    @cached_property
+    def layout(self) -> np.ndarray:
+        """For each rule its first row, the row after its tests, and its action."""
+        sizes = np.array(self.tests) + self.outputs
+        first = sizes.cumsum() - sizes
+        return np.stack([first, first + self.tests, self.actions], axis=1)
+
+    @cached_property
+    def is_test(self) -> np.ndarray:
+        kinds = [row < tests for tests in self.tests for row in range(tests + self.outputs)]
+        return np.array(kinds, bool)
+
+    @property
+    def size(self) -> int:
+        """What there is to read: the terms, and a constant for each row."""
+        return int(np.count_nonzero(self.weights[:, :-1])) + len(self.weights)
+
+    def with_weights(self, weights: np.ndarray) -> Self:
+        return replace(self, weights=weights)
+
+    def with_rule(self, place: int, tests: int, action: int) -> Self:
+        """With a new rule before the one at `place`. Its rows are NaN."""
+        rows = [self.layout[place, 0]] * (tests + self.outputs)
+        return replace(
+            self,
+            weights=np.insert(self.weights, rows, np.nan, axis=0),
+            tests=(*self.tests[:place], tests, *self.tests[place:]),
+            actions=(*self.actions[:place], action, *self.actions[place:]),
+        )
+
+    def with_test(self, rule: int) -> Self:
+        """With a further test in that rule. Its row is NaN."""
+        weights = np.insert(self.weights, self.layout[rule, 1], np.nan, axis=0)
+        return replace(self, weights=weights, tests=self._tests_changed(rule, 1))
+
+    def without_test(self, rule: int, test: int) -> Self:
+        weights = np.delete(self.weights, self.layout[rule, 0] + test, axis=0)
+        return replace(self, weights=weights, tests=self._tests_changed(rule, -1))
+
+    def without_rule(self, rule: int) -> Self:
+        """If it is the last, the one before it loses its tests."""
+        first, after_tests, _ = self.layout[rule]
+        shorter = replace(
+            self,
+            weights=np.delete(self.weights, range(first, after_tests + self.outputs), axis=0),
+            tests=self.tests[:rule] + self.tests[rule + 1 :],
+            actions=self.actions[:rule] + self.actions[rule + 1 :],
+        )
+        while shorter.tests[-1]:
+            shorter = shorter.without_test(len(shorter.tests) - 1, 0)
+        return shorter
+
+    def _tests_changed(self, rule: int, by: int) -> tuple[int, ...]:
+        return tuple(count + by * (each == rule) for each, count in enumerate(self.tests))
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Standard units: inputs of mean 0 and variance 1, and actions from -1 to 1.
+
+    Only the inputs that are `used` have a place in them.
+    """
+
+    used: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    action_centre: np.ndarray
+    action_scale: np.ndarray
+
+    def standard(self, states: np.ndarray) -> np.ndarray:
+        return ((states - self.centre) / self.scale)[:, self.used]
+
+    def to_standard(self, policy: Policy) -> Policy:
+        weights, computes = policy.weights.copy(), ~policy.is_test
+        weights[:, -1] += weights[:, :-1] @ self.centre
+        weights[:, :-1] *= self.scale
+        weights[computes, -1] -= np.tile(self.action_centre, len(policy.tests))
+        weights[computes] /= np.tile(self.action_scale, len(policy.tests))[:, None]
+        return normalised(policy.with_weights(weights[:, np.append(self.used, True)]))
+
+    def to_env(self, policy: Policy) -> Policy:
+        weights, computes = np.zeros((len(policy.weights), len(self.used) + 1)), ~policy.is_test
+        weights[:, np.append(self.used, True)] = policy.weights
+        weights[computes] *= np.tile(self.action_scale, len(policy.tests))[:, None]
+        weights[computes, -1] += np.tile(self.action_centre, len(policy.tests))
+        weights[:, :-1] /= self.scale
+        weights[:, -1] -= weights[:, :-1] @ self.centre
+        return policy.with_weights(weights)
+
+
+def normalised(policy: Policy) -> Policy:
+    """The same policy, with each test's weights of length 1."""
+    lengths = np.linalg.norm(policy.weights[:, :-1], axis=1)
+    lengths[~policy.is_test | (lengths == 0)] = 1
+    return policy.with_weights(policy.weights / lengths[:, None])
