@@ -10,7 +10,8 @@ _WORD = np.dtype("<u4")
 
 
 def suits(array: np.ndarray) -> bool:
-    return array.nbytes >= _SMALLEST and not array.nbytes % _WORD.itemsize
+    fits_words = not (array.itemsize % _WORD.itemsize and _WORD.itemsize % array.itemsize)
+    return fits_words and array.nbytes >= _SMALLEST and not array.nbytes % _WORD.itemsize
 
 
 def write(file: IO[bytes], array: np.ndarray) -> None:
