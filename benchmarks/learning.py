@@ -119,8 +119,9 @@ def additions() -> None:
         "proportional": [{"falloff": 1}, {"fixed_shares": False}, {"drop_loops": False}],
         "bucket-brigade": [{"winner_tax": 0}],
     }
+    own["proportional"].append({"niches": False})
     for name in FOUNDERS:
-        for settings in (*shared, *own[name], {"niches": False}):
+        for settings in (*shared, *own[name]):
             cells = []
             for task_id, steps in tasks.items():
                 task = Task(f"{task_id}-v0")

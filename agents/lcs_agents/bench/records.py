@@ -19,6 +19,7 @@ from lcs_agents.bench.tasks import Task
 from lcs_agents.envs import is_bare
 from lcs_agents.evaluation import ends_at_food
 from lcs_agents.policy_plot import policy_actions
+from lcs_gym.mazes.hunger import HungerEnv
 from lcs_gym.mazes.maze import MazeEnv
 
 KEPT_EPISODES = 256
@@ -33,7 +34,8 @@ def task_record(task: Task, budget: int) -> Record:
         "goal": plain(task.goal),
         "random_returns": [_kept(returns) for returns in task.random_returns],
         "maze": _maze(task.make()),
-        "seeks_food": ends_at_food(task.make().unwrapped),
+        # Where the nearest food may be the wrong one, fewer steps are not better.
+        "seeks_food": ends_at_food(env := task.make().unwrapped) and not isinstance(env, HungerEnv),
     }
 
 

@@ -161,12 +161,12 @@ class PlanningLCS(RuleAgent):
     def _review(self, is_last: bool = False) -> None:
         """Decide whether chance plays a part, and if so plan and induce over the pooled steps."""
         state, counters = self.engine.state, self.buffer.counters[0]
-        was_pooling, counters["pooling"] = counters["pooling"], is_chancy(counters)
-        if counters["pooling"]:
-            pool(self.buffer, self.settings, state.rng)
-        elif was_pooling:
+        is_due = not self.anticipates and is_chancy(counters)  # an effect cannot be pooled
+        has_moved = is_due or counters["pooling"]
+        counters["pooling"] = is_due and pool(self.buffer, self.settings, state.rng)
+        if has_moved and not counters["pooling"]:
             counters["unsettled"] = counters["states"]
-        if counters["pooling"] or was_pooling or is_last:
+        if has_moved or is_last:
             fit_rules(state, LOGGED_PASSES if is_last else PASSES)
 
     def stored_perceptions(self) -> np.ndarray:

@@ -103,11 +103,14 @@ def pooled_rewards(forest: Forest, steps: Steps) -> tuple[np.ndarray, bool, floa
     return np.where(counts > 0, own, rewards), reach_further, doubts[1]
 
 
-def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> None:
-    """Give the stored steps their payoffs by fitted value iteration. Their slacks are still due."""
+def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> bool:
+    """Give the stored steps their payoffs by fitted value iteration; their slacks are still due.
+
+    Returns False instead if a single step proves to say so much that pooling would only blur it.
+    """
     steps, counters = Steps(buffer), buffer.counters[0]
     if not len(steps.pairs):
-        return
+        return False
     used, counts = steps.shape[0], steps.counts.sum(axis=0)
     transitions, values = buffer.transitions[:, :used].T, buffer.states["value"][:used]
     allowed = transitions["forbidden"] == 0
@@ -129,13 +132,15 @@ def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> None:
     sweep((max(counters["state_doubt"], 1.0), max(counters["action_doubt"], 1.0)))
     doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=True)
     counters["state_doubt"], counters["action_doubt"] = doubts
+    if doubts[1] <= min(DOUBTS):
+        return False
     for _ in range(int(np.clip(SWEEP_WORK // counts.size, FEWEST_SWEEPS, MOST_SWEEPS))):
         before, payoffs = values.copy(), sweep(doubts)
         if np.ptp(values - before) <= SETTLED * np.ptp(payoffs):
             break
 
     tried = counts > 0
-    guessed = ~tried & tried.any(axis=1)[:, None] & (reach_further and not settings.anticipate)
+    guessed = ~tried & tried.any(axis=1)[:, None] & reach_further
     known, doubt = (tried | guessed) & allowed, min(reward_doubt, doubts[1])
     counters["trusting"] = doubt >= TRUSTED_DOUBT and min(doubts) < NO_PART and guessed.any()
     squares = (steps.rewards + continuations() - payoffs.flat[steps.pairs]) ** 2
@@ -144,3 +149,4 @@ def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> None:
     transitions["payoff"], transitions["slack"] = payoffs, 1e-9 * abs(payoffs)
     buffer.slices[2 * buffer.length :, : words_for(used)] = pack(known.T.astype(np.uint8))
     counters["lowest_payoff"], counters["highest_payoff"] = payoffs.min(), payoffs.max()
+    return True

@@ -97,7 +97,7 @@ def _index_again(state: State) -> None:
         index_state(buffer, state_id, 1)
         for action in range(len(buffer.transitions)):
             is_untried = source_state(buffer, state_id, action) < 0
-            if is_untried and (state.settings[0].anticipate or not counters.pooling):
+            if is_untried and not counters.pooling:
                 put_bit(buffer.slices[2 * buffer.length + action], state_id, 0)
             if state.settings[0].anticipate and buffer.transitions[action, state_id].visits > 0:
                 note_change(buffer, state_id, action, state.layout.perception)
