@@ -152,11 +152,23 @@ def other_envs() -> None:
 
 def long_multiplexers() -> None:
     """To 99% right on 1,000 fresh questions: medians."""
-    header("bits", "solved", "steps", "seconds")
-    for bits, seeds in ((37, 10), (70, 10), (135, 3)):
+    header("bits", "settings", "seeds", "solved", "steps", "seconds")
+    cases: list[tuple[int, dict[str, Any], int, int]] = [
+        (70, {"preset": "classic"}, 12_000_000, 3),
+        (70, {}, 500_000, 10),
+        (135, {}, 500_000, 10),
+    ]
+    for bits, settings, budget, seeds in cases:
         task = Task(f"Multiplexer{bits}-v0")
-        runs = curves(Agent("planning"), task, checkpoints_up_to(500_000), seeds, stop=True)
-        row(bits, solved_at_end(task, runs), *to_solve(task, runs))
+        runs = curves(
+            Agent("xcs" if settings else "planning", settings),
+            task,
+            checkpoints_up_to(budget),
+            seeds,
+            stop=True,
+        )
+        label = "classic XCS" if settings else "PlanningLCS"
+        row(bits, label, seeds, solved_at_end(task, runs), *to_solve(task, runs))
 
 
 def memory() -> None:
