@@ -106,7 +106,7 @@ def against_dqn() -> None:
     task, steps = Task("Wood1-v0"), 20_000
     theirs = steps / train("dqn", task, 0, [steps]).curve[-1].seconds
     row("dqn", theirs, 1)
-    for name in CLASSIFIER_SYSTEMS:
+    for name in [name for name in CLASSIFIER_SYSTEMS if name != "control"]:  # it has its own page
         ours = pace(partial(Agent(name).build, task.make, budget=steps), steps, 5)
         row(name, ours, ours / theirs)
 
