@@ -24,6 +24,7 @@ EVIDENCE = 2.0  # standard errors by which a continuation that varies must beat 
 WELL_PREDICTED = 0.1  # of the rewards' variance; then an untried action's reward is taken as known
 MOST_SWEEPS, FEWEST_SWEEPS, SWEEP_WORK = 100, 10, 200_000
 SETTLED = 1e-4  # of the range of values
+RECURRING = 4  # steps for each situation, without which a table has nothing to go on
 TRUSTED_DOUBT = 16.0  # from here on one try would teach too little to be worth a detour
 
 
@@ -132,7 +133,7 @@ def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> bool:
     sweep((max(counters["state_doubt"], 1.0), max(counters["action_doubt"], 1.0)))
     doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=True)
     counters["state_doubt"], counters["action_doubt"] = doubts
-    if doubts[1] <= min(DOUBTS):
+    if doubts[1] <= min(DOUBTS) and len(steps.pairs) >= RECURRING * used:
         return False
     for _ in range(int(np.clip(SWEEP_WORK // counts.size, FEWEST_SWEEPS, MOST_SWEEPS))):
         before, payoffs = values.copy(), sweep(doubts)
