@@ -109,8 +109,7 @@ class PlanningLCS(RuleAgent):
         learner = BitLearner(self.engine, self.encoding, self.actions, self)
         anything, self.agreement = np.ones(self.actions.count, np.uint8), ""
         with CHANGING:
-            if self.env is not None:
-                self.runner.in_episode = False  # its first stream is borrowed
+            self.end_episode()  # its first stream is borrowed
             learner.open_streams(len(self.engine.state.streams.records) - 1)
             learner.prepare()
             for step, starts in enumerate(steps.starts):
