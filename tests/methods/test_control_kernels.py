@@ -51,7 +51,7 @@ def plainly_imagined(agent, model, effects, start, luck):
         return tree.predict(np.concatenate(parts)[None])[0]
 
     state, alive, total = start.astype(float), 1.0, -says(effects.score, start)[0]
-    for _ in range(model.bounds.horizon):
+    for step in range(model.bounds.horizon):
         obs = units.centre.copy()
         obs[units.used] += state * units.scale[units.used]
         action = agent.rules.act(obs, says(effects.allowed, state) > 0.5)
@@ -69,9 +69,10 @@ def plainly_imagined(agent, model, effects, start, luck):
             rows.append(first + ((luck >> 32) * count >> 32))
         row = min(rows, key=lambda row: np.linalg.norm(effects.change.inputs[row] - cause))
         free = (state + change + effects.change.errors[row]).clip(low, high)
-        paid = says(effects.reward, cause)[0]
+        paid = min(says(effects.reward, cause)[0], model.bounds.most_reward)
         if ((free < least) | (free > most)).any():
             paid = min(paid, model.bounds.stray_reward)
+        prize *= model.bounds.fading**step
         total += alive * (paid + prize + chance * says(effects.score, state)[0])
         if (alive := alive * (1 - chance)) < 0.02:
             break
@@ -86,6 +87,7 @@ def test_imagined_episodes_agree_with_plain_python(make):
     model = agent.learner.model(np.random.default_rng(0))
     score = linear_tree(model.states, np.abs(model.states[:, :1]), model.generator)
     model.accounts[0] = model.accounts[0]._replace(score=score)
+    model.bounds = model.bounds._replace(fading=0.9)
     trial = model.trial(9)
     expected = [
         plainly_imagined(agent, model, effects, start, int(luck))

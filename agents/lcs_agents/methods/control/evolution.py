@@ -13,6 +13,7 @@ from lcs_agents.methods.control.settings import ControlSettings
 MOST_TESTS = 2
 _CANDIDATES, _PARENTS = 24, 6
 _GENERATIONS, _TUNING_EPISODES, _DUEL_EPISODES = 20, 3, 60
+_TRIED_EPISODES = 30
 _MOST_TURNS = 12  # steps beyond those go into longer trials
 _EVIDENT_LOSS = 0.05  # as a share of the lead
 
@@ -42,8 +43,11 @@ class Search:
         own = model.returns(policy, model.trial(self.sized(15))).mean()
         return abs(own - chance)
 
-    def improved(self, best: Policy, steps: float) -> Policy:
-        """Challenge `best` with its offspring and with strangers, for that many imagined steps."""
+    def improved(self, best: Policy, tried: list[Policy], steps: float) -> Policy:
+        """Challenge `best` with offspring and with strangers, for that many imagined steps.
+
+        The first parent is the best of those that were `tried` in the env, if there are any.
+        """
         model, price, rival, before = self.model, self.price(best), best, self.model.imagined
         episodes = len(model.returns(best, model.trial(6)))
         tuning = (
@@ -54,7 +58,8 @@ class Search:
             if turn >= 3 and model.imagined >= steps:
                 break
             if kind == "tuned":
-                challenger = self.tuned(best, self.generator.choice([0.1, 0.3]))
+                parent = self._fittest(tried, _TRIED_EPISODES) if tried and not turn else best
+                challenger = self.tuned(parent, self.generator.choice([0.1, 0.3]))
             elif kind == "stranger":
                 challenger = self.stranger()
             elif kind == "grown":
@@ -94,7 +99,7 @@ class Search:
         rows = self.generator.integers(len(model.states), size=500)
         for action in self.generator.permutation(self.choices)[:4].tolist():
             blank = policy.with_rule(0, 1, action)
-            weights = self._fillings(blank, self.sized(24))
+            weights = self._fillings(blank, self.sized(48))
             matches = model.states[rows] @ weights[:, 0, :-1].T + weights[:, 0, -1] > 0
             novelty = (1 - model.actions[rows, action]) @ matches
             novelty *= model.returns(blank, trial, weights).mean(axis=1) >= least
@@ -163,8 +168,11 @@ class Search:
             weights = self._fillings(blank, self.sized(128 // len(blanks)))
             policies += map(blank.with_weights, weights)
             scores += model.returns(blank, trial, weights).mean(axis=1).tolist()
-        finalists, trial = np.argsort(scores)[-self.sized(12) :], model.trial(12)
-        return max((policies[i] for i in finalists), key=lambda p: model.returns(p, trial).mean())
+        return self._fittest([policies[i] for i in np.argsort(scores)[-self.sized(12) :]], 12)
+
+    def _fittest(self, policies: list[Policy], episodes: int) -> Policy:
+        trial = self.model.trial(self.sized(episodes))
+        return max(policies, key=lambda policy: self.model.returns(policy, trial).mean())
 
     def _fillings(self, blank: Policy, number: int) -> np.ndarray:
         """Each new row has a few terms, and is 0 halfway between two known states."""

@@ -34,12 +34,15 @@ class Bounds(NamedTuple):
     """For each input, in `table`: its lowest and highest value, the same for the range in which
     the effects are trusted, and the gap between its values if they are evenly spaced, or 0.
 
-    A step that leaves the trusted range earns at most `stray_reward`.
+    A step earns at most `most_reward`, or `stray_reward` if it leaves the trusted range. With each
+    step, the further reward of an ending is multiplied by `fading`.
     """
 
     table: np.ndarray
+    most_reward: float
     stray_reward: float
     horizon: int
+    fading: float = 1.0
 
 
 @kernel
@@ -152,7 +155,8 @@ def _imagine(
         for episode in range(len(starts)):
             for i in range(inputs):
                 values[i] = starts[episode, i]
-            total, alive, random = -_predict(score, values, clipped), 1.0, luck[episode]
+            total, random = -_predict(score, values, clipped), luck[episode]
+            alive = vivid = 1.0
             for _step in range(bounds.horizon):
                 taken += 1
                 _act(weights, layout, allowed, values, changes - inputs)
@@ -164,14 +168,15 @@ def _imagine(
                 end = _rule_for(ending.nodes, values)
                 step, random = _similar_step(change, rule, values, random)
                 strays = _settle(values[nexts:], change.errors[step], bounds.table)
-                paid = _predict(reward, values, clipped)
-                if strays:
-                    paid = min(paid, bounds.stray_reward)
+                most = bounds.stray_reward if strays else bounds.most_reward
+                paid = min(_predict(reward, values, clipped), most)
                 chance = ending.weights[end, 0, 0]
                 if chance > 0:
-                    paid += ending.weights[end, 1, 0] + chance * _predict(score, values, clipped)
+                    paid += vivid * ending.weights[end, 1, 0]
+                    paid += chance * _predict(score, values, clipped)
                 total += alive * paid
                 alive *= 1 - chance
+                vivid *= bounds.fading
                 if alive < _FADED:
                     break
                 for i in range(inputs):

@@ -25,7 +25,9 @@ _LONGEST_WAIT = 50_000
 _IMAGINED = 30_000  # in a round, times the square root of the steps that are remembered
 _STRETCH = 200  # steps for which a way of exploring is kept
 _YOUTH = 5000  # steps after which the curious policy is used less and less
-_USUAL_CURIOSITY, _HIGH_CURIOSITY = 0.1, 0.3
+_USUAL_CURIOSITY, _HIGH_CURIOSITY = 0.03, 0.3
+_WHIMS, _CURIOUS_WHIMS = (0, 0.01, 0.03), (0, 0.02, 0.1)
+_SPREADS = (0, 0.02)  # more noise fills the memory with failures that no good policy meets
 _LONGEST_HOLD = 30
 _OFFLINE_ROUNDS = 4
 _SHORTEST_LOGGED_LIMIT = 10  # shorter runs of logged steps are more likely shuffled than cut
@@ -48,6 +50,7 @@ class _Episode:
     stretch: int = 0
     whim: float = 1.0  # the chance of taking up a random action, which is kept for `hold` steps
     hold: int = 0
+    wander: int = 0  # the last steps of the stretch, which are all random
 
 
 class ControlLearner:
@@ -101,10 +104,12 @@ class ControlLearner:
             is_curious = generator.random() < self.curiosity
             scout = self.scouts[-1 if is_curious else generator.integers(len(self.scouts) - 1)]
             episode.rules, episode.stretch = self.rules_of(scout), _STRETCH
-            episode.whim = generator.choice([0, 0.02, 0.1])
+            episode.whim = generator.choice(_CURIOUS_WHIMS if is_curious else _WHIMS)
+            episode.wander = is_curious * int(generator.integers(-_STRETCH, _STRETCH))
+        whim = 1 if episode.stretch < episode.wander else episode.whim
         if episode.hold > 0 and (not actions.count or mask[episode.action]):
             episode.hold -= 1
-        elif episode.rules is None or generator.random() < episode.whim:
+        elif episode.rules is None or generator.random() < whim:
             patience = min(1 + episode.steps // 100, 5)  # a long episode needs a shove
             episode.hold = patience * min(generator.zipf(2), _LONGEST_HOLD) - 1
             if isinstance(actions, Amounts):
@@ -158,20 +163,20 @@ class ControlLearner:
         """One round: learn the effects anew, and evolve the policy on them."""
         model, settings, steps = self.model(self.generator), self.settings, self.experience.steps
         search = Search(model, self.actions.count, self.policy.outputs, settings)
-        best = model.units.to_standard(self.policy)
-        best = search.improved(best, settings.effort * _IMAGINED * len(steps) ** 0.5)
+        best, *tried = map(model.units.to_standard, [self.policy, *self.scouts[:-1]])
+        best = search.improved(best, tried, settings.effort * _IMAGINED * len(steps) ** 0.5)
         policy = simplified(best, search)
-        # It puts off a bad ending that `best` accepts, and so may find that there need be none.
-        hopeful = search.on(model.up_to(max(1, model.bounds.horizon // 3))).tuned(best, 0.2)
+        cautious = search.on(model.cautious())
+        careful = cautious.tuned(best, 0.2) if model.has_bad_endings else best
         scouts = [
-            *search.variations(best, (0, 0.05, 0.05, 0.2)),
-            *search.variations(hopeful, (0, 0.05, 0.2)),
-            *search.departures(best),
+            *search.variations(best, _SPREADS),
+            *search.variations(careful, _SPREADS),
+            *cautious.departures(careful),
             search.on(model.curious()).stranger(),
         ]
         imagined = model.returns(model.units.to_standard(policy), model.trial(30)).mean()
-        if steps["ended"].any():
-            curiosity = _USUAL_CURIOSITY
+        if endings := np.count_nonzero(steps["ended"]):
+            curiosity = max(_USUAL_CURIOSITY, 1 / (1 + endings))
         else:  # a goal may be waiting to be found
             curiosity = _HIGH_CURIOSITY if np.ptp(steps["reward"]) else math.inf
         self.policy, self.scouts = policy, list(map(model.units.to_env, scouts))

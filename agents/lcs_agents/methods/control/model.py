@@ -24,6 +24,7 @@ _BLUR = 3  # times the error of a predicted change
 _TRUSTED_MARGIN = 0.05
 _FEWEST_STARTS = 5
 _RARITY_BINS, _CURIOUS_HORIZON = 12, 200
+_FEAR, _FADING, _BAD_ENDING = 4, 0.995, -0.01
 _SAMPLE = 3000  # steps, for what need not be exact
 
 
@@ -67,6 +68,7 @@ class Model:
         usual = ~ended if ended.mean() < 0.5 else np.ones_like(ended)
         self.bounds = Bounds(
             _bounds_table(seen, inputs, units),
+            float(rewards[usual].max()),
             min(0.0, float(rewards[usual].mean())),
             min(horizon, experience.time_limit or horizon),
         )
@@ -102,28 +104,41 @@ class Model:
             accounts.append(Effects(change, reward, score, ending, allowed))
         return accounts
 
-    def up_to(self, horizon: int) -> Self:
-        """The same model, but its episodes have at most that many steps."""
-        model = copy.copy(self)
-        model.bounds = self.bounds._replace(horizon=min(self.bounds.horizon, horizon))
-        return model
+    @property
+    def has_bad_endings(self) -> bool:
+        return any(each.ending.weights[:, 1].min() < _BAD_ENDING for each in self.accounts)
+
+    def cautious(self) -> Self:
+        """The same model, but an ending counts for several if it comes early, and little if late.
+
+        A policy that puts off what seems a sure crash may find that there need be none.
+        """
+        return self._with_endings(_FEAR, max(1, self.bounds.horizon // 2), fading=_FADING)
 
     def curious(self) -> Self:
-        """The same model, but it pays for values that have seldom been seen."""
+        """The same model, but it pays for pairs of values that have seldom been seen."""
+        bins = [
+            np.digitize(values, np.linspace(values.min(), values.max(), _RARITY_BINS)[1:-1])
+            for values in self.generator.permutation(self.states.T)
+        ]
         rarity = np.zeros(len(self.states))
-        for values in self.states.T:
-            bins = np.digitize(values, np.linspace(values.min(), values.max(), _RARITY_BINS)[1:-1])
-            rarity -= np.log(np.bincount(bins)[bins] / len(bins))
+        for cells in np.array(bins) * _RARITY_BINS + np.roll(bins, 1, axis=0):
+            rarity -= np.log(np.bincount(cells)[cells] / len(cells))
         rows = self.generator.permutation(len(rarity))[:_SAMPLE]
         reward = linear_tree(self.states[rows], rarity[rows, None] - rarity.mean(), self.generator)
-        model = self.up_to(_CURIOUS_HORIZON)
-        model.bounds = model.bounds._replace(stray_reward=math.inf)
-        model.accounts = []
-        for change, _, _, ending, allowed in self.accounts:
-            unpaid = ending._replace(weights=ending.weights * np.array([[1], [0]], "f4"))
-            model.accounts.append(
-                Effects(change, reward, constant_tree(np.zeros(1)), unpaid, allowed)
-            )
+        model = self._with_endings(0, _CURIOUS_HORIZON, most_reward=math.inf, stray_reward=math.inf)
+        score = constant_tree(np.zeros(1))
+        model.accounts = [each._replace(reward=reward, score=score) for each in model.accounts]
+        return model
+
+    def _with_endings(self, worth: float, horizon: int, **bounds: Any) -> Self:
+        """A copy in which their further rewards are multiplied by `worth`."""
+        model, factors = copy.copy(self), np.array([[1], [worth]], "f4")
+        model.bounds = self.bounds._replace(horizon=min(self.bounds.horizon, horizon), **bounds)
+        model.accounts = [
+            each._replace(ending=each.ending._replace(weights=each.ending.weights * factors))
+            for each in self.accounts
+        ]
         return model
 
     def trial(self, episodes: int) -> Trial:

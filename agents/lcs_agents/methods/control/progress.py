@@ -18,6 +18,8 @@ def progress_scores(
     generator: np.random.Generator,
 ) -> np.ndarray | None:
     """The score before and after each step, as two rows, if that explains most of the rewards."""
+    if not np.ptp(rewards):
+        return None
     count, width = min(_KINKS, len(states) // 8), states.shape[1]
     terms = generator.integers(1, 3, (count, 1))
     slopes = generator.normal(size=(count, width))

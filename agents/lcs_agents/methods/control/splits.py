@@ -112,7 +112,8 @@ class ChanceSplitter:
     """Splits for the chances of events, which may be rare and have sharp borders."""
 
     def __init__(self, inputs: np.ndarray, events: np.ndarray) -> None:
-        self.events = events
+        # A goal that was reached only once or twice must have its place too.
+        self.events, self.evidence = events, min(_CHANCE_EVIDENCE, events.sum())
         mixed = events @ np.sqrt(2 + np.arange(events.shape[1]))  # differs where any event does
         self.edges = [_borders(column, mixed) for column in inputs.T]
         pairs = zip(self.edges, inputs.T, strict=True)
@@ -136,7 +137,7 @@ class ChanceSplitter:
             hits = below(bins[event > 0], event[event > 0])
             misfit += _entropy(hits, tries) + _entropy(hits[:, -1:] - hits, len(rows) - tries)
         column, edge = np.unravel_index(misfit.argmin(), misfit.shape)
-        if misfit[0, -1] - misfit[column, edge] < _CHANCE_EVIDENCE:
+        if misfit[0, -1] - misfit[column, edge] < self.evidence:
             return None
         return int(column), float(self.edges[column][edge])
 
