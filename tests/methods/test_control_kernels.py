@@ -50,8 +50,8 @@ def plainly_imagined(agent, model, effects, start, luck):
     def says(tree, *parts):
         return tree.predict(np.concatenate(parts)[None])[0]
 
-    state, alive, total = start.astype(float), 1.0, -says(effects.score, start)[0]
-    for step in range(model.bounds.horizon):
+    state, alive, vivid, total = start.astype(float), 1.0, 1.0, -says(effects.score, start)[0]
+    for _ in range(model.bounds.horizon):
         obs = units.centre.copy()
         obs[units.used] += state * units.scale[units.used]
         action = agent.rules.act(obs, says(effects.allowed, state) > 0.5)
@@ -62,7 +62,8 @@ def plainly_imagined(agent, model, effects, start, luck):
         cause = np.concatenate([state, action])
         change = says(effects.change, cause)
         chance, prize = says(effects.ending, cause, change, state + change)
-        first, count = effects.change.spans[effects.change.rules_for(cause[None])[0]].tolist()
+        rule = effects.change.rules_for(cause[None])[0]
+        first, count = effects.change.spans[rule].tolist()
         rows = []
         for _ in range(NEIGHBOURS):
             luck = (luck * 6364136223846793005 + 1442695040888963407) % 2**64
@@ -72,7 +73,7 @@ def plainly_imagined(agent, model, effects, start, luck):
         paid = min(says(effects.reward, cause)[0], model.bounds.most_reward)
         if ((free < least) | (free > most)).any():
             paid = min(paid, model.bounds.stray_reward)
-        prize *= model.bounds.fading**step
+        prize, vivid = vivid * prize, vivid * effects.clarity[rule]
         total += alive * (paid + prize + chance * says(effects.score, state)[0])
         if (alive := alive * (1 - chance)) < 0.02:
             break
@@ -86,8 +87,8 @@ def test_imagined_episodes_agree_with_plain_python(make):
     agent = ControlLCS(make(), seed=0, effort=0.05, horizon=25).learn(500)
     model = agent.learner.model(np.random.default_rng(0))
     score = linear_tree(model.states, np.abs(model.states[:, :1]), model.generator)
-    model.accounts[0] = model.accounts[0]._replace(score=score)
-    model.bounds = model.bounds._replace(fading=0.9)
+    first = model.accounts[0]
+    model.accounts[0] = first._replace(score=score, clarity=first.clarity * np.float32(0.9))
     trial = model.trial(9)
     expected = [
         plainly_imagined(agent, model, effects, start, int(luck))

@@ -59,7 +59,7 @@ def effects_in_words(model: Model, names: Sequence[str], actions: AnyActions) ->
         np.concatenate([spread, scale, spread, spread]),
         range(len(names), len(names) + actions.count),
     )
-    change, reward, score, ending, _ = model.accounts[0]
+    change, reward, score, ending, *_ = model.accounts[0]
     found = EffectList()
     for tree, outputs, scales in (
         (change, changes, spread),

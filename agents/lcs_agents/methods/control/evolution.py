@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from lcs_agents.methods.control.model import Model
+from lcs_agents.methods.control.model import ACCOUNTS, Model
 from lcs_agents.methods.control.policy import COMPUTED, Policy, normalised
 from lcs_agents.methods.control.settings import ControlSettings
 
@@ -70,7 +70,8 @@ class Search:
             lead = model.returns(challenger, trial) - model.returns(best, trial)
             longer = len(challenger.weights) - len(best.weights)
             doubt = (longer > 0) * lead.std() / len(lead) ** 0.5
-            if lead.mean() > 3 * price * longer + doubt or not self.always_acts(best):
+            gain = min(lead.mean(), np.median(lead.reshape(ACCOUNTS, -1).mean(axis=1)))
+            if gain > 3 * price * longer + doubt or not self.always_acts(best):
                 best, challenger = challenger, best
             if kind == "stranger":
                 rival = challenger

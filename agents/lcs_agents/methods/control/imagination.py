@@ -21,6 +21,8 @@ class Effects(NamedTuple):
         score: of the state. It is 0 unless the env pays for progress.
         ending: its chance, and that times the further reward, from all four as expected.
         allowed: the chance that each action is, from the state.
+        clarity: for each rule of `change`, what a step by it leaves of the further reward of later
+            endings. Beyond steps that are hard to predict, an imagined crash means little.
     """
 
     change: Tree
@@ -28,21 +30,20 @@ class Effects(NamedTuple):
     score: Tree
     ending: Tree
     allowed: Tree
+    clarity: np.ndarray
 
 
 class Bounds(NamedTuple):
     """For each input, in `table`: its lowest and highest value, the same for the range in which
     the effects are trusted, and the gap between its values if they are evenly spaced, or 0.
 
-    A step earns at most `most_reward`, or `stray_reward` if it leaves the trusted range. With each
-    step, the further reward of an ending is multiplied by `fading`.
+    A step earns at most `most_reward`, or `stray_reward` if it leaves the trusted range.
     """
 
     table: np.ndarray
     most_reward: float
     stray_reward: float
     horizon: int
-    fading: float = 1.0
 
 
 @kernel
@@ -146,7 +147,7 @@ def _imagine(
 
     An episode fades by its chance of ending, which is less noisy than ending it by lot.
     """
-    change, reward, score, ending, allowed = effects
+    change, reward, score, ending, allowed, clarity = effects
     values, clipped = work[0], work[1]
     inputs, changes = starts.shape[1], change.limits.shape[1]
     nexts, taken = changes + inputs, 0
@@ -176,7 +177,7 @@ def _imagine(
                     paid += chance * _predict(score, values, clipped)
                 total += alive * paid
                 alive *= 1 - chance
-                vivid *= bounds.fading
+                vivid *= clarity[rule]
                 if alive < _FADED:
                     break
                 for i in range(inputs):

@@ -24,7 +24,8 @@ _BLUR = 3  # times the error of a predicted change
 _TRUSTED_MARGIN = 0.05
 _FEWEST_STARTS = 5
 _RARITY_BINS, _CURIOUS_HORIZON = 12, 200
-_FEAR, _FADING, _BAD_ENDING = 4, 0.995, -0.01
+_FEAR, _CAUTIOUS_SHARE, _BAD_ENDING = 3, 0.6, -0.01
+_FORESIGHT = 40  # the sum of squared errors, beyond the usual, over which endings fade by e
 _SAMPLE = 3000  # steps, for what need not be exact
 
 
@@ -69,7 +70,7 @@ class Model:
         self.bounds = Bounds(
             _bounds_table(seen, inputs, units),
             float(rewards[usual].max()),
-            min(0.0, float(rewards[usual].mean())),
+            min(0.0, float(np.quantile(rewards[usual], 0.1))),
             min(horizon, experience.time_limit or horizon),
         )
         self.actions = steps["action"]
@@ -101,7 +102,7 @@ class Model:
             prizes = np.zeros(len(steps))
             prizes[ended] = rewards[ended] - reward.predict(causes[ended])[:, 0]
             ending = _ending_rules(outlook, ended, prizes, rest.std())
-            accounts.append(Effects(change, reward, score, ending, allowed))
+            accounts.append(Effects(change, reward, score, ending, allowed, _clarity(change)))
         return accounts
 
     @property
@@ -109,11 +110,11 @@ class Model:
         return any(each.ending.weights[:, 1].min() < _BAD_ENDING for each in self.accounts)
 
     def cautious(self) -> Self:
-        """The same model, but an ending counts for several if it comes early, and little if late.
+        """The same model, but an ending counts for several, and episodes are shorter.
 
-        A policy that puts off what seems a sure crash may find that there need be none.
+        A policy that does all it can against what seems a sure crash may find that there is none.
         """
-        return self._with_endings(_FEAR, max(1, self.bounds.horizon // 2), fading=_FADING)
+        return self._with_endings(_FEAR, math.ceil(_CAUTIOUS_SHARE * self.bounds.horizon))
 
     def curious(self) -> Self:
         """The same model, but it pays for pairs of values that have seldom been seen."""
@@ -175,6 +176,13 @@ def _units(
             used[used] = is_connected
     used[0] |= not used.any()
     return units
+
+
+def _clarity(change: Tree) -> np.ndarray:
+    firsts, counts = change.spans.T.astype(int)
+    errors = np.add.reduceat((change.errors**2).sum(axis=1), firsts) / counts
+    unusual = np.maximum(0, errors - 3 * np.median(errors.repeat(counts)))
+    return np.exp(-unusual / _FORESIGHT).astype(np.float32)
 
 
 def _default_actions(allowed: np.ndarray) -> np.ndarray:

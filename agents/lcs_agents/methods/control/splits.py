@@ -112,8 +112,9 @@ class ChanceSplitter:
     """Splits for the chances of events, which may be rare and have sharp borders."""
 
     def __init__(self, inputs: np.ndarray, events: np.ndarray) -> None:
+        self.events = events
         # A goal that was reached only once or twice must have its place too.
-        self.events, self.evidence = events, min(_CHANCE_EVIDENCE, events.sum())
+        self.weights = np.maximum(1, _CHANCE_EVIDENCE / np.maximum(1, events.sum(axis=0)))
         mixed = events @ np.sqrt(2 + np.arange(events.shape[1]))  # differs where any event does
         self.edges = [_borders(column, mixed) for column in inputs.T]
         pairs = zip(self.edges, inputs.T, strict=True)
@@ -133,11 +134,12 @@ class ChanceSplitter:
 
         tries = below(bins)
         misfit = np.zeros(tries.shape)
-        for event in events.T:
+        for event, weight in zip(events.T, self.weights, strict=True):
             hits = below(bins[event > 0], event[event > 0])
-            misfit += _entropy(hits, tries) + _entropy(hits[:, -1:] - hits, len(rows) - tries)
+            misfit += weight * _entropy(hits, tries)
+            misfit += weight * _entropy(hits[:, -1:] - hits, len(rows) - tries)
         column, edge = np.unravel_index(misfit.argmin(), misfit.shape)
-        if misfit[0, -1] - misfit[column, edge] < self.evidence:
+        if misfit[0, -1] - misfit[column, edge] < _CHANCE_EVIDENCE:
             return None
         return int(column), float(self.edges[column][edge])
 
