@@ -73,7 +73,7 @@ def plainly_imagined(agent, model, effects, start, luck):
         paid = min(says(effects.reward, cause)[0], model.bounds.most_reward)
         if ((free < least) | (free > most)).any():
             paid = min(paid, model.bounds.stray_reward)
-        prize, vivid = vivid * prize, vivid * effects.clarity[rule]
+        prize, vivid = max(prize, vivid * prize), vivid * effects.clarity[rule]
         total += alive * (paid + prize + chance * says(effects.score, state)[0])
         if (alive := alive * (1 - chance)) < 0.02:
             break

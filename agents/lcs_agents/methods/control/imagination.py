@@ -21,7 +21,7 @@ class Effects(NamedTuple):
         score: of the state. It is 0 unless the env pays for progress.
         ending: its chance, and that times the further reward, from all four as expected.
         allowed: the chance that each action is, from the state.
-        clarity: for each rule of `change`, what a step by it leaves of the further reward of later
+        clarity: for each rule of `change`, what a step by it leaves of the cost of later bad
             endings. Beyond steps that are hard to predict, an imagined crash means little.
     """
 
@@ -173,7 +173,8 @@ def _imagine(
                 paid = min(_predict(reward, values, clipped), most)
                 chance = ending.weights[end, 0, 0]
                 if chance > 0:
-                    paid += vivid * ending.weights[end, 1, 0]
+                    prize = ending.weights[end, 1, 0]
+                    paid += max(prize, vivid * prize)
                     paid += chance * _predict(score, values, clipped)
                 total += alive * paid
                 alive *= 1 - chance

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -15,6 +14,7 @@ from lcs_agents.methods.control.inputs import Inputs
 from lcs_agents.methods.control.model import Model, compile_kernels
 from lcs_agents.methods.control.policy import COMPUTED, Policy
 from lcs_agents.methods.control.rules import RuleList
+from lcs_agents.methods.control.scouting import Episode
 from lcs_agents.methods.control.settings import ControlSettings
 from lcs_agents.methods.control.simplifying import simplified
 from lcs_agents.training.logged import LoggedSteps
@@ -23,12 +23,9 @@ _FIRST_ROUNDS = (250, 500, 750)
 _LADDER = (1000, 1250, 1600, 2000, 2500, 3200, 4000, 5000, 6400, 8000)
 _LONGEST_WAIT = 50_000
 _IMAGINED = 30_000  # in a round, times the square root of the steps that are remembered
-_STRETCH = 200  # steps for which a way of exploring is kept
 _YOUTH = 5000  # steps after which the curious policy is used less and less
 _USUAL_CURIOSITY, _HIGH_CURIOSITY = 0.03, 0.3
-_WHIMS, _CURIOUS_WHIMS = (0, 0.01, 0.03), (0, 0.02, 0.1)
 _SPREADS = (0, 0.02)  # more noise fills the memory with failures that no good policy meets
-_LONGEST_HOLD = 30
 _OFFLINE_ROUNDS = 4
 _SHORTEST_LOGGED_LIMIT = 10  # shorter runs of logged steps are more likely shuffled than cut
 
@@ -38,19 +35,6 @@ def next_round(steps: int) -> int:
     later = (rung * 10**power for power in count() for rung in _LADDER)
     rung = next(rung for rungs in (_FIRST_ROUNDS, later) for rung in rungs if rung > steps)
     return min(rung, steps - steps % _LONGEST_WAIT + _LONGEST_WAIT)
-
-
-@dataclass
-class _Episode:
-    state: np.ndarray
-    steps: int = 0
-    action: Any = None
-    allowed: Any = None
-    rules: RuleList | None = None  # which it follows, for `stretch` more steps
-    stretch: int = 0
-    whim: float = 1.0  # the chance of taking up a random action, which is kept for `hold` steps
-    hold: int = 0
-    wander: int = 0  # the last steps of the stretch, which are all random
 
 
 class ControlLearner:
@@ -84,7 +68,7 @@ class ControlLearner:
             self.policy = Policy(np.zeros((0, len(inputs.low) + 1)), (0,), (first,), 0)
         self.scouts: list[Policy] = []
         self.due, self.curiosity, self.imagined_return = next_round(0), 1.0, math.nan
-        self._episodes: dict[int, _Episode] = {}
+        self._episodes: dict[int, Episode] = {}
 
     def rules_of(self, policy: Policy) -> RuleList:
         return RuleList.of(policy, self.inputs.names, self.actions)
@@ -96,30 +80,15 @@ class ControlLearner:
         pass
 
     def begin(self, stream: int, obs: Any) -> None:
-        self._episodes[stream] = _Episode(self.inputs.one(obs))
+        self._episodes[stream] = Episode(self.inputs.one(obs), self.actions.count)
 
     def choose(self, stream: int, mask: np.ndarray) -> Any:
-        episode, generator, actions = self._episodes[stream], self.generator, self.actions
+        episode, generator = self._episodes[stream], self.generator
         if episode.stretch <= 0 and self.scouts:
             is_curious = generator.random() < self.curiosity
             scout = self.scouts[-1 if is_curious else generator.integers(len(self.scouts) - 1)]
-            episode.rules, episode.stretch = self.rules_of(scout), _STRETCH
-            episode.whim = generator.choice(_CURIOUS_WHIMS if is_curious else _WHIMS)
-            episode.wander = is_curious * int(generator.integers(-_STRETCH, _STRETCH))
-        whim = 1 if episode.stretch < episode.wander else episode.whim
-        if episode.hold > 0 and (not actions.count or mask[episode.action]):
-            episode.hold -= 1
-        elif episode.rules is None or generator.random() < whim:
-            patience = min(1 + episode.steps // 100, 5)  # a long episode needs a shove
-            episode.hold = patience * min(generator.zipf(2), _LONGEST_HOLD) - 1
-            if isinstance(actions, Amounts):
-                episode.action = generator.uniform(actions.low, actions.high)
-            else:
-                episode.action = int(generator.choice(np.flatnonzero(mask)))
-        else:
-            episode.action = episode.rules.act(episode.state.tolist(), mask)
-        episode.stretch, episode.allowed = episode.stretch - 1, mask.astype(bool)
-        return actions.to_env(episode.action)
+            episode.follow(self.rules_of(scout), is_curious, generator)
+        return self.actions.to_env(episode.choose(self.actions, mask, generator))
 
     def observe(
         self,
@@ -166,12 +135,11 @@ class ControlLearner:
         best, *tried = map(model.units.to_standard, [self.policy, *self.scouts[:-1]])
         best = search.improved(best, tried, settings.effort * _IMAGINED * len(steps) ** 0.5)
         policy = simplified(best, search)
-        cautious = search.on(model.cautious())
-        careful = cautious.tuned(best, 0.2) if model.has_bad_endings else best
+        careful = search.on(model.cautious()).tuned(best, 0.2) if model.has_bad_endings else best
         scouts = [
             *search.variations(best, _SPREADS),
             *search.variations(careful, _SPREADS),
-            *cautious.departures(careful),
+            *search.departures(best),
             search.on(model.curious()).stranger(),
         ]
         imagined = model.returns(model.units.to_standard(policy), model.trial(30)).mean()

@@ -25,7 +25,7 @@ _TRUSTED_MARGIN = 0.05
 _FEWEST_STARTS = 5
 _RARITY_BINS, _CURIOUS_HORIZON = 12, 200
 _FEAR, _CAUTIOUS_SHARE, _BAD_ENDING = 3, 0.6, -0.01
-_FORESIGHT = 40  # the sum of squared errors, beyond the usual, over which endings fade by e
+_FORESIGHT = 15  # the sum of squared errors, beyond the usual, over which bad endings fade by e
 _SAMPLE = 3000  # steps, for what need not be exact
 
 
