@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcs_agents.engine.jit import kernel
+from lcs_agents.engine.state import State
 from lcs_agents.methods.planning.buffer import (
     LIKELY,
     OUTCOMES,
@@ -18,6 +19,7 @@ from lcs_agents.methods.planning.buffer import (
 STEPS_PER_RETRY = 16
 MOST_RETRIES = 30
 HOPE = 3.0  # standard errors
+BACKING = 5  # stored steps for each bit, from which on rules are unlikely to be right by luck
 RISKY = 0.1  # no way is planned through an action that ends the episode this often
 
 
@@ -36,6 +38,27 @@ def is_untried(buffer: ReplayBuffer, state_id: int, action: int) -> bool:
         return False
     source = source_state(buffer, state_id, action)
     return source < 0 or buffer.transitions[action, source].visits <= buffer.counters[0].retries
+
+
+@kernel
+def first_action_would_tell(state: State, state_id: int, matches: int) -> bool:
+    """Whether it is one of two in a one-step task, pays all or nothing, and is still in doubt.
+
+    Its payoff alone then shows which action to take, so tries of the other can wait.
+    """
+    counters, backing = state.extra.counters[0], state.votes[1]
+    if counters.sequential or counters.pooling or len(backing) != 2 or backing[1] == 0:
+        return False
+    margin = 0.01 * (counters.highest_payoff - counters.lowest_payoff)
+    for index in range(matches):
+        rule = state.population.rules[state.population.matches[index]]
+        above, below = (
+            rule.strength - counters.lowest_payoff,
+            counters.highest_payoff - rule.strength,
+        )
+        if rule.fitness >= 1 and min(above, below) > margin:
+            return False
+    return backing[0] < BACKING * state.extra.length and is_untried(state.extra, state_id, 0)
 
 
 @kernel

@@ -43,6 +43,7 @@ from lcs_agents.methods.planning.buffer import (
     store_state,
 )
 from lcs_agents.methods.planning.exploration import (
+    first_action_would_tell,
     is_untried,
     most_hopeful,
     schedule_retries,
@@ -70,6 +71,7 @@ RULE = np.dtype(
     ]
 )
 TOURNAMENT = 4
+FOCUS = 0.97  # the share of steps for the first action, while it alone would tell enough
 MOST_SWEEPS = 4  # times `planning`; values need not settle without a discount
 # An inaccurate rule of a fixed set cannot go, so it follows its payoffs and all but loses its vote.
 FIXED_RULE_RATE, FIXED_RULE_FITNESS = 0.1, 0.01
@@ -257,12 +259,15 @@ def act(state: State, stream: int) -> int:
     """Try what is untried here, or else head for where something is, or else follow the rules."""
     situation = situation_of(state, stream, NOW)
     state_id = visit(state, stream, -1)
-    choice = sample(state, match(state.population, situation), state.rng)
+    matches = match(state.population, situation)
+    choice = sample(state, matches, state.rng)
     counters = state.extra.counters[0]
     if counters.pooling and counters.trusting:  # half of the steps show where the rules lead
         way = most_hopeful(state.extra, state_id)
         return way if way >= 0 and uniform(state.rng) < 0.5 else choice
     schedule_retries(state.extra, state.population.totals[0].time)
+    if first_action_would_tell(state, state_id, matches) and uniform(state.rng) < FOCUS:
+        return 0
     shuffle_choices(state.population, state.rng)
     untried = -1
     for action in state.population.order:

@@ -131,7 +131,9 @@ def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> bool:
     rewards, reach_further, reward_doubt = pooled_rewards(forest, steps)
     # States that are new since the last review have only a guess for a value until this sweep.
     sweep((max(counters["state_doubt"], 1.0), max(counters["action_doubt"], 1.0)))
-    doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=True)
+    # Where only the last step pays differently, what follows is all that there is to go on.
+    pays_on_the_way = len(np.unique(steps.rewards[steps.goes_on > 0])) > 1
+    doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=pays_on_the_way)
     counters["state_doubt"], counters["action_doubt"] = doubts
     if doubts[1] <= min(DOUBTS) and len(steps.pairs) >= RECURRING * used:
         return False
