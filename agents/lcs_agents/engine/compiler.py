@@ -40,11 +40,16 @@ class _WholeProgramLibrary(JITCodeLibrary):
                 self._linking_libraries += [n for n in needed if n not in self._linking_libraries]
         super().finalize()
 
+    def _optimize_functions(self, ll_module: Any) -> None:
+        pass
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        # numba would first run passes that prune reference counts, of which there are none.
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class _CompilerWithLibrary(Compiler):
