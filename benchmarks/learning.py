@@ -47,7 +47,7 @@ def finals(runs: list[list[Point]], score: str) -> list[float]:
     return [getattr(run[-1].evaluation, score) for run in runs]
 
 
-RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6")
+RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6", *(f"Multiplexer{n}" for n in (6, 11, 20)))
 RACE_STEPS = checkpoints_up_to(100_000)
 
 

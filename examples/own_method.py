@@ -13,9 +13,16 @@ from lcs_agents.base import settings
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.journal import UPDATE
 from lcs_agents.engine.matching import match
-from lcs_agents.engine.population import RULE_FIELDS, any_allowed
-from lcs_agents.engine.rng import Rng, uniform
-from lcs_agents.engine.state import Method, State, best_choice, best_vote, clear_votes, situation_of
+from lcs_agents.engine.population import RULE_FIELDS
+from lcs_agents.engine.rng import Rng
+from lcs_agents.engine.state import (
+    Method,
+    State,
+    best_or_any,
+    best_vote,
+    clear_votes,
+    situation_of,
+)
 from lcs_agents.engine.streams import NOW, list_action_set, survivors
 from lcs_agents.engine.strength import cover_every_choice, pay
 
@@ -42,9 +49,7 @@ def vote(state: State, matches: int) -> None:
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     vote(state, matches)
-    if uniform(rng) < state.settings[0].exploration:
-        return any_allowed(state.population, rng)
-    return best_choice(state, rng)
+    return best_or_any(state, rng)
 
 
 @kernel

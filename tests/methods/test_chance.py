@@ -46,6 +46,24 @@ def test_noisy_views_are_pooled():
     assert evaluate(PlanningLCS(env, seed=0).learn(12_000), env, episodes=400).mean_steps < 4.5
 
 
+def test_a_rare_goal_is_not_pooled_away():
+    rng, place, rows = np.random.default_rng(0), 0, []
+
+    def view(place):
+        return np.append(np.arange(12) < place, rng.integers(2, size=20)).astype(np.int8)
+
+    env, obs = gym.Env(), view(0)
+    env.observation_space, env.action_space = gym.spaces.MultiBinary(32), gym.spaces.Discrete(2)
+    for action in (rng.random(1500) < 0.42).astype(int):
+        place = max(0, place + 2 * action - 1)
+        rows.append((obs, action, -1.0, after := view(place), place == 12))
+        place, obs = (0, view(0)) if place == 12 else (place, after)
+    agent = PlanningLCS(env, seed=0).learn_from(*map(np.array, zip(*rows, strict=True)))
+    assert 1 <= sum(row[-1] for row in rows) <= 5
+    near, far = ([max(agent.explain(view(at)).votes.values()) for _ in range(20)] for at in (11, 0))
+    assert np.mean(near) > np.mean(far) + 0.2
+
+
 def test_a_remembered_card_is_repeated():
     env = pytest.importorskip("popgym.envs").RepeatPreviousEasy()
     agent = PlanningLCS(env, seed=0, memory=True).learn(5000)

@@ -143,6 +143,15 @@ def test_learning_from_a_log_of_random_actions():
     assert evaluate(agent, "CartPole-v1", 20).mean_return >= 475
 
 
+def test_a_shuffled_log_shows_where_episodes_start():
+    log, order = random_log(300), np.random.default_rng(0).permutation(300)
+    agent = ControlLCS("CartPole-v1", seed=0, effort=0.01, horizon=5)
+    arrays = agent.learn_from(*(column[order] for column in log)).arrays()
+    firsts = log[0][np.append(True, log[4][:-1])]
+    assert sorted(arrays["starts"].tolist()) == sorted(firsts.tolist())
+    assert len(arrays["steps"]) == 300
+
+
 @pytest.mark.parametrize(
     ("column", "change", "message"),
     [

@@ -10,6 +10,7 @@ from lcs_agents.methods.control import splits
 from lcs_agents.methods.control.imagination import NEIGHBOURS
 from lcs_agents.methods.control.learner import next_round
 from lcs_agents.methods.control.progress import progress_scores
+from lcs_agents.methods.control.scouting import Episode
 from lcs_agents.methods.control.trees import chance_tree, linear_tree
 
 
@@ -41,6 +42,26 @@ def test_rules_follow_a_bend_and_leave_noise_alone():
     events = (np.abs(inputs[:, 2:]) > 1.9) * 1.0
     tree = chance_tree(inputs, events, events)
     assert len(tree.weights) == 3 and np.array_equal(tree.predict(inputs), events)
+
+
+def test_a_goal_that_was_reached_once_has_its_place():
+    inputs = np.random.default_rng(0).random((3000, 2))
+    inputs[:600, 0], inputs[600:1200, 1] = 1, 1  # along two walls
+    inputs[0] = 1, 1
+    events = (np.arange(3000) == 0)[:, None] * 1.0
+    chances = chance_tree(inputs, events, events).predict(np.array([[1, 1], [1, 0.5], [0.5, 1]]))
+    assert chances[:, 0].tolist() == [1, 0, 0]
+
+
+def test_a_late_stretch_may_hold_the_action_that_was_used_least():
+    agent, rng = ControlLCS("MountainCar-v0", seed=0), np.random.default_rng(0)
+    scout, held = agent.rules, []
+    for _ in range(100):
+        episode = Episode(np.zeros(2), 3)
+        episode.steps, episode.uses[:] = 200, (150, 0, 50)
+        episode.follow(scout, False, rng)
+        held += [episode.action] * (episode.hold > 0)
+    assert 20 < len(held) < 50 and set(held) == {1}
 
 
 def plainly_imagined(agent, model, effects, start, luck):

@@ -107,11 +107,20 @@ def test_the_rules_alone_hold_the_policy(method):
     assert heir.predict(anything)[0].tolist() == agent.predict(anything)[0].tolist()
 
 
+def test_two_answers_are_learned_through_one_and_then_both():
+    agents = [PlanningLCS("Multiplexer11-v0", seed=seed).learn(340) for seed in range(9)]
+    assert np.median([evaluate(a, "Multiplexer11-v0").success_rate for a in agents]) >= 0.97
+    rules = agents[0].learn(5000).rules
+    for action in (0, 1):  # each has its 16 exact rules, of 4 positions
+        own = [rule for rule in rules if rule.action == action and rule.fitness >= 1]
+        assert len(own) >= 16 and all(len(r.condition.replace("#", "")) == 4 for r in own)
+
+
 def test_an_unknown_answer_beats_a_known_wrong_one():
     questions = np.c_[np.random.default_rng(0).integers(2, size=(300, 11)), np.ones((300, 2))]
-    agent = PlanningLCS("Multiplexer11-v0", seed=0).learn(100)
+    agents = [PlanningLCS("Multiplexer11-v0", seed=seed).learn(100) for seed in range(5)]
     cases = 0
-    for question in questions:
+    for agent, question in zip(agents * 60, questions, strict=True):
         explanation = agent.explain(question)
         known = [rule for rule in explanation.rules if rule.fitness >= 1]
         if len({rule.action for rule in known}) == 1 and not any(r.strength for r in known):

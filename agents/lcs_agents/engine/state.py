@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from lcs_agents.engine.bits import Words
 from lcs_agents.engine.jit import kernel, view
-from lcs_agents.engine.population import Population
-from lcs_agents.engine.rng import Rng, below
+from lcs_agents.engine.population import Population, any_allowed
+from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.streams import Layout, Streams
 
 NO_VOTE = -np.inf
@@ -81,6 +81,14 @@ def best_choice(state: State, rng: Rng) -> int:
         if skip < 0:
             break
     return choice
+
+
+@kernel
+def best_or_any(state: State, rng: Rng) -> int:
+    """As `best_choice`, but any allowed one with the chance that is set as `exploration`."""
+    if uniform(rng) < state.settings[0].exploration:
+        return any_allowed(state.population, rng)
+    return best_choice(state, rng)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Steps that were logged elsewhere, as `learn_from` takes them."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,21 @@ class LoggedSteps(NamedTuple):
         """Whether each step begins an episode, as it does unless it goes on from the one before."""
         jumps = (self.observations[1:] != self.next_observations[:-1]).any(axis=1)
         return np.concatenate([[True], jumps | self.terminated[:-1]])
+
+    def unshuffled(self) -> "LoggedSteps":
+        """With each step after the one that led to it, if that mends most of the breaks."""
+        waiting = defaultdict(list)
+        for step, observation in enumerate(self.observations):
+            waiting[observation.tobytes()].append(step)
+        reached = {each.tobytes() for each in self.next_observations[~self.terminated]}
+        order = []
+        for first in sorted(waiting, key=reached.__contains__):
+            while waiting[place := first]:
+                while waiting[place]:
+                    order.append(step := waiting[place].pop())
+                    place = b"" if self.terminated[step] else self.next_observations[step].tobytes()
+        chained = LoggedSteps(*(column[order] for column in self))
+        return chained if 2 * chained.starts.sum() < self.starts.sum() else self
 
 
 def logged_steps(

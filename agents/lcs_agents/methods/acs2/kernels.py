@@ -16,7 +16,6 @@ from lcs_agents.engine.population import (
     RULE_FIELDS,
     VALUE,
     admit,
-    any_allowed,
     any_slot,
     copy_rule,
     first_child,
@@ -29,7 +28,7 @@ from lcs_agents.engine.state import (
     NO_VOTE,
     Method,
     State,
-    best_choice,
+    best_or_any,
     best_vote,
     clear_votes,
     situation_of,
@@ -56,9 +55,7 @@ def vote(state: State, matches: int) -> None:
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
     vote(state, matches)
-    if uniform(rng) < state.settings[0].exploration:
-        return any_allowed(state.population, rng)
-    return best_choice(state, rng)
+    return best_or_any(state, rng)
 
 
 @kernel

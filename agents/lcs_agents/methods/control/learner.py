@@ -112,6 +112,7 @@ class ControlLearner:
             self.improve()
 
     def learn_from(self, log: LoggedSteps) -> None:
+        log = log.unshuffled()
         experience, firsts = self.experience, np.flatnonzero(log.starts)
         for state in log.observations[firsts]:
             experience.add_start(state)

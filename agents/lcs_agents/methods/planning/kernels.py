@@ -17,7 +17,6 @@ from lcs_agents.engine.population import (
     RULE_FIELDS,
     VALUE,
     admit,
-    any_allowed,
     any_slot,
     copy_rule,
     first_child,
@@ -29,7 +28,7 @@ from lcs_agents.engine.rng import Rng, uniform
 from lcs_agents.engine.state import (
     Method,
     State,
-    best_choice,
+    best_or_any,
     situation_of,
     vote_by_fitness,
 )
@@ -238,11 +237,8 @@ def replay(state: State) -> None:
 
 @kernel
 def sample(state: State, matches: int, rng: Rng) -> int:
-    """The best action, with ties broken at random; now and then any."""
     vote_by_fitness(state, matches)
-    if uniform(rng) < state.settings[0].exploration:
-        return any_allowed(state.population, rng)
-    return best_choice(state, rng)
+    return best_or_any(state, rng)
 
 
 @kernel
@@ -262,13 +258,13 @@ def act(state: State, stream: int) -> int:
     matches = match(state.population, situation)
     choice = sample(state, matches, state.rng)
     counters = state.extra.counters[0]
+    shuffle_choices(state.population, state.rng)  # replay reads the order too, and it is not saved
     if counters.pooling and counters.trusting:  # half of the steps show where the rules lead
         way = most_hopeful(state.extra, state_id)
         return way if way >= 0 and uniform(state.rng) < 0.5 else choice
     schedule_retries(state.extra, state.population.totals[0].time)
     if first_action_would_tell(state, state_id, matches) and uniform(state.rng) < FOCUS:
         return 0
-    shuffle_choices(state.population, state.rng)
     untried = -1
     for action in state.population.order:
         if is_untried(state.extra, state_id, action):
@@ -319,6 +315,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 def _fit_rules(state: State, passes: int) -> None:
     """Finish planning, and bring all the rules into line with the payoffs."""
     buffer, counters = state.extra, state.extra.counters[0]
+    shuffle_choices(state.population, state.rng)
     for state_id in range(counters.states * counters.pooling):
         widen_slacks(buffer, state_id, state.settings[0])
     for _ in range(MOST_SWEEPS * counters.states * (1 - counters.pooling)):
