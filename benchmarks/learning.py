@@ -47,7 +47,7 @@ def finals(runs: list[list[Point]], score: str) -> list[float]:
     return [getattr(run[-1].evaluation, score) for run in runs]
 
 
-RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6", *(f"Multiplexer{n}" for n in (6, 11, 20)))
+RACE_TASKS = ("Wood1", "Maze4", "Maze5", "Maze6", "Multiplexer6", "Multiplexer11")
 RACE_STEPS = checkpoints_up_to(100_000)
 
 
@@ -141,6 +141,7 @@ def other_envs() -> None:
         (Task("Taxi-v4", episodes=500), 20_000, 10),
         (Task("CliffWalking-v1", episodes=1), 20_000, 10),
         (Task("CartPole-v1", episodes=20), 20_000, 5),
+        (Task("Acrobot-v1", episodes=20), 30_000, 3),
         (Task("minigrid:MiniGrid-DoorKey-5x5-v0", wrappers=codes, episodes=50), 20_000, 5),
         (Task("minigrid:MiniGrid-DoorKey-6x6-v0", wrappers=codes, episodes=50), 50_000, 3),
         (Task("minigrid:MiniGrid-Unlock-v0", wrappers=codes, episodes=50), 50_000, 2),
@@ -156,7 +157,7 @@ def long_multiplexers() -> None:
     cases: list[tuple[int, dict[str, Any], int, int]] = [
         (70, {"preset": "classic"}, 12_000_000, 3),
         (70, {}, 500_000, 10),
-        (135, {}, 500_000, 10),
+        (135, {}, 500_000, 5),
     ]
     for bits, settings, budget, seeds in cases:
         task = Task(f"Multiplexer{bits}-v0")

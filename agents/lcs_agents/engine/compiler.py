@@ -14,7 +14,12 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
-class _LinkOnlyLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, ll_module: Any) -> None:
+        pass  # they are optimised together, at the end
+
+
+class _LinkOnlyLibrary(_Library):
     @property
     def codegen(self) -> Any:
         return self  # numba asks it only for `set_env`, which needs machine code
@@ -25,23 +30,17 @@ class _LinkOnlyLibrary(JITCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         return 0
 
-    def _optimize_functions(self, ll_module: Any) -> None:
-        pass
-
     def finalize(self) -> None:
         self._finalized = True  # what it calls is linked in once, by the entry point
 
 
-class _WholeProgramLibrary(JITCodeLibrary):
+class _WholeProgramLibrary(_Library):
     def finalize(self) -> None:
         for library in self._linking_libraries:  # the list grows as it is walked
             if isinstance(library, _LinkOnlyLibrary):
                 needed = dict.fromkeys(library._linking_libraries)
                 self._linking_libraries += [n for n in needed if n not in self._linking_libraries]
         super().finalize()
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        pass
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:

@@ -70,6 +70,7 @@ class Search:
             lead = model.returns(challenger, trial) - model.returns(best, trial)
             longer = len(challenger.weights) - len(best.weights)
             doubt = (longer > 0) * lead.std() / len(lead) ** 0.5
+            # A lead in only one account is more likely a flaw of that account.
             gain = min(lead.mean(), np.median(lead.reshape(ACCOUNTS, -1).mean(axis=1)))
             if gain > 3 * price * longer + doubt or not self.always_acts(best):
                 best, challenger = challenger, best
