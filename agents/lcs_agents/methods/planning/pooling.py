@@ -133,7 +133,9 @@ def pool(buffer: ReplayBuffer, settings: Any, rng: Rng) -> bool:
     sweep((max(counters["state_doubt"], 1.0), max(counters["action_doubt"], 1.0)))
     # Where only the last step pays differently, what follows is all that there is to go on.
     pays_on_the_way = len(np.unique(steps.rewards[steps.goes_on > 0])) > 1
-    doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=pays_on_the_way)
+    doubts = NO_PART, NO_PART  # until something happens, values differ only by their first guesses
+    if np.ptp(steps.rewards) or not steps.goes_on.all():
+        doubts, _ = chosen_doubts(forest, steps, continuations(), may_be_flat=pays_on_the_way)
     counters["state_doubt"], counters["action_doubt"] = doubts
     if doubts[1] <= min(DOUBTS) and len(steps.pairs) >= RECURRING * used:
         return False
