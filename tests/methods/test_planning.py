@@ -116,6 +116,13 @@ def test_two_answers_are_learned_through_one_and_then_both():
         assert len(own) >= 16 and all(len(r.condition.replace("#", "")) == 4 for r in own)
 
 
+def test_the_second_answer_does_not_undo_the_first():
+    agent = PlanningLCS("Multiplexer20-v0", seed=2).learn(1500)
+    for _ in range(8):
+        agent.learn(500, reset_num_timesteps=False)
+        assert evaluate(agent, "Multiplexer20-v0").success_rate >= 0.97
+
+
 def test_an_unknown_answer_beats_a_known_wrong_one():
     questions = np.c_[np.random.default_rng(0).integers(2, size=(300, 11)), np.ones((300, 2))]
     agents = [PlanningLCS("Multiplexer11-v0", seed=seed).learn(100) for seed in range(5)]

@@ -263,8 +263,9 @@ def act(state: State, stream: int) -> int:
         way = most_hopeful(state.extra, state_id)
         return way if way >= 0 and uniform(state.rng) < 0.5 else choice
     schedule_retries(state.extra, state.population.totals[0].time)
-    if first_action_would_tell(state, state_id, matches) and uniform(state.rng) < FOCUS:
-        return 0
+    if first_action_would_tell(state, state_id, matches):
+        # If the second were tried only where it looks good, rules that flatter it would last.
+        return int(uniform(state.rng) > FOCUS and is_untried(state.extra, state_id, 1))
     untried = -1
     for action in state.population.order:
         if is_untried(state.extra, state_id, action):
