@@ -19,7 +19,7 @@ from lcs_agents.methods.planning.buffer import (
 STEPS_PER_RETRY = 16
 MOST_RETRIES = 30
 HOPE = 3.0  # standard errors
-BACKING = 5  # stored steps for each bit, from which on rules are unlikely to be right by luck
+BACKING = 12  # stored steps for each bit, from which on rules are unlikely to be right by luck
 RISKY = 0.1  # no way is planned through an action that ends the episode this often
 
 
