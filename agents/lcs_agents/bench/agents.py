@@ -12,7 +12,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from lcs_agents.bench.defaults import AGENTS
+from lcs_agents.bench.defaults import AGENTS, FITTED_SOURCE, ROUNDS, TUNED_SOURCE
+from lcs_agents.bench.fitting import fitted
 from lcs_agents.bench.hyperparameters import usual_settings
 from lcs_agents.bench.inputs import attach_files, files_restored
 from lcs_gym.checks import advice
@@ -54,9 +55,16 @@ class Agent:
             entries.append(Agent(self.name, self.settings | swept, label, self.label, swept))
         return entries
 
-    def settings_on(self, env: gym.Env) -> tuple[dict[str, Any], str]:
+    def settings_on(self, env: gym.Env, budget: int | None = None) -> tuple[dict[str, Any], str]:
         """All the settings that it is given on that env, and where the usual ones come from."""
         usual, source = usual_settings(self.name, env)
+        if budget and is_sb3(method := self.load_class()):
+            # Ours were tuned on short runs, and stay as they are wherever they train at all.
+            longest = budget if source == TUNED_SOURCE else budget // ROUNDS
+            if changes := fitted(method, usual, self.settings, longest):
+                usual = usual | {name: new for name, (_, new) in changes.items()}
+                listed = (f"{name} from {old:,} to {new:,}" for name, (old, new) in changes.items())
+                source += f", {FITTED_SOURCE} ({', '.join(listed)})"
         return usual | self.settings, source + ", changed as given" * bool(self.settings)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,7 +89,7 @@ class Agent:
     def build(self, make_env: Callable[[], gym.Env], seed: int, budget: int) -> Any:
         """A new, untrained agent on its own env."""
         method, env = self.load_class(), make_env()
-        with files_restored(self.settings_on(env)[0]) as settings:
+        with files_restored(self.settings_on(env, budget)[0]) as settings:
             if is_sb3(method):
                 from lcs_agents.bench import baselines
 

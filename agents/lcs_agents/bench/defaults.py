@@ -71,6 +71,10 @@ TUNED: dict[str, dict[str, Any]] = {
     "q-learning": {"learning_rate": 0.5, "gamma": 0.95, "epsilon": 0.6, "initial_value": 0.5},
 }
 
+TUNED_SOURCE = "tuned on lcs-gym's tasks"
+FITTED_SOURCE = "fitted to the budget"
+ROUNDS = 10  # a baseline's warm-up, and its wait between updates, fit this often into the budget
+
 ZOO_NAMES = {"dqn": "dqn", "ppo": "ppo", "recurrent-ppo": "ppo_lstm", "sac": "sac"}
 
 # For other people's tasks that rl_zoo3 has no settings for. The discount is that of our agents.

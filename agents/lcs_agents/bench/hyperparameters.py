@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from lcs_agents.bench.defaults import GENERAL, TUNED, ZOO_NAMES
+from lcs_agents.bench.defaults import GENERAL, TUNED, TUNED_SOURCE, ZOO_NAMES
 from lcs_gym.task import Task
 
 # Every agent meets the same task, for the same budget.
@@ -19,7 +19,7 @@ def usual_settings(name: str, env: gym.Env) -> tuple[dict[str, Any], str]:
     if name not in GENERAL:
         return {}, "its defaults"
     if isinstance(env.unwrapped, Task) and name in TUNED:
-        return TUNED[name], "tuned on lcs-gym's tasks"
+        return TUNED[name], TUNED_SOURCE
     spec = env.unwrapped.spec
     for task_id, settings in _published(ZOO_NAMES[name]).items() if name in ZOO_NAMES else ():
         if spec and task_id.rpartition("-v")[0] == spec.name and "Mlp" in settings["policy"]:

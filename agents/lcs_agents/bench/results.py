@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lcs_agents.bench.defaults import FITTED_SOURCE, GENERAL
 from lcs_agents.bench.goals import Goal
 from lcs_agents.bench.statistics import Estimate, interquartile_mean, mean_height
 from lcs_agents.bench.store import Record, Store
@@ -155,6 +156,16 @@ class Results:
         return list(
             dict.fromkeys(name for agent in self.agents.values() for name in agent["swept"])
         )
+
+    @property
+    def chosen_settings(self) -> list[Record]:
+        """The `settings` and their `source`, wherever the comparison chose some for an agent."""
+        return [
+            entry
+            for entry in self.manifest["resolved_settings"]
+            if "source" in entry
+            and (self.agents[entry["agent"]]["name"] in GENERAL or FITTED_SOURCE in entry["source"])
+        ]
 
     def across_tasks(self) -> dict[str, list[Curves]]:
         """The curves on every task, of each agent that has runs on all of them."""

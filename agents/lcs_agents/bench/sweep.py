@@ -112,7 +112,7 @@ def plan(experiment: Experiment) -> list[Run]:
         for task, facts, env in zip(experiment.tasks, tasks, envs, strict=True):
             checkpoints = checkpoints_up_to(experiment.budget(task))
             for agent, versions in zip(experiment.agents, software, strict=True):
-                settings = agent.settings_on(env)[0]
+                settings = agent.settings_on(env, checkpoints[-1])[0]
                 key = digest([facts, agent.name, settings, versions, seed, checkpoints])
                 keep = experiment.keep_agents
                 runs.append(Run(agent, task, seed, checkpoints, versions, key, keep))
@@ -131,7 +131,7 @@ def _software(agent: Agent) -> dict[str, str]:
 
 def _checked_settings(run: Run) -> Record:
     """Build the agent on its task, so that bad settings show before any training."""
-    given, source = run.agent.settings_on(run.task.make())
+    given, source = run.agent.settings_on(run.task.make(), run.checkpoints[-1])
     try:
         built = run.build()
     except (ValueError, TypeError, AssertionError) as error:

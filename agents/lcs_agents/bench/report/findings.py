@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lcs_agents.bench.defaults import GENERAL
 from lcs_agents.bench.report import tables
 from lcs_agents.bench.results import Curves, Results
 from lcs_agents.bench.statistics import interquartile_mean
@@ -61,9 +60,8 @@ def _caveats(by_agent: dict[str, Curves]) -> list[str]:
 
 def _settings(results: Results) -> list[str]:
     tasks: dict[tuple[str, str], list[str]] = {}
-    for entry in results.manifest["resolved_settings"]:
-        if "source" in entry and results.agents[entry["agent"]]["name"] in GENERAL:
-            tasks.setdefault((entry["source"], entry["agent"]), []).append(entry["env"])
+    for entry in results.chosen_settings:
+        tasks.setdefault((entry["source"], entry["agent"]), []).append(entry["env"])
     agents: dict[tuple[str, str], list[str]] = {}
     for (source, agent), listed in tasks.items():
         agents.setdefault((source, _and(listed)), []).append(agent)

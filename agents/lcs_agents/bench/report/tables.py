@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.bench import statistics
-from lcs_agents.bench.defaults import GENERAL
 from lcs_agents.bench.goals import MARGIN, Goal
 from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.results import Curves, Floats, Results
@@ -204,8 +203,7 @@ def setup(results: Results) -> Table:
     ]
     rows += [
         [f"{entry['agent']} on {entry['env']}", f"{entry['source']}: {listed(entry['settings'])}"]
-        for entry in manifest["resolved_settings"]
-        if "source" in entry and results.agents[entry["agent"]]["name"] in GENERAL
+        for entry in results.chosen_settings
     ]
     rows.append(["seeds", ", ".join(map(str, manifest["seeds"]))])
     rows.append(["software", ", ".join(f"{k} {v}" for k, v in manifest["versions"].items())])
