@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,6 +53,7 @@ def run_record(trained: Trained) -> Record:
         "rule_counts": [point.rules for point in curve],
         "cut": [point.evaluation.cut for point in curve],
         "hardware": provenance.hardware(),
+        "untrained": _is_untrained(agent),
         "rules": _top_rules(agent),
         "policy": _policy(trained),
     }
@@ -70,6 +72,12 @@ def agent_files(agent: Any) -> dict[str, bytes]:
     with TemporaryDirectory() as folder:
         agent.save(Path(folder, "agent.zip"))
         return {"".join(f.suffixes): f.read_bytes() for f in Path(folder).iterdir() if f.is_file()}
+
+
+def _is_untrained(agent: Any) -> bool:
+    """Whether it counts its updates, as ControlLCS and Stable-Baselines3 do, and has made none."""
+    counts = (getattr(agent, name, None) for name in ("n_updates", "_n_updates"))
+    return any(isinstance(count, Integral) and count == 0 for count in counts)
 
 
 def _maze(env: gym.Env) -> Record | None:

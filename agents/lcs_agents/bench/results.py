@@ -41,6 +41,11 @@ class Curves:
     def timesteps(self) -> Floats:
         return self["timesteps"][0]
 
+    @property
+    def untrained(self) -> int:
+        """The runs that ended without an update. Older results do not say, and count as trained."""
+        return sum(run.get("untrained", False) for run in self.runs.values())
+
     @cached_property
     def mean_return(self) -> Estimate:
         """The interquartile mean of the seeds at each checkpoint."""
@@ -130,9 +135,11 @@ class Results:
                 self.unfinished += 1
         self.curves: dict[str, dict[str, Curves]] = {}
         for label, by_agent in found.items():
-            returns = [max(r["mean_return"]) for runs in by_agent.values() for r in runs.values()]
-            if not returns:
+            finished = [run for runs in by_agent.values() for run in runs.values()]
+            if not finished:
                 continue
+            trained = [run for run in finished if not run.get("untrained")]
+            returns = [max(run["mean_return"]) for run in trained or finished]
             goal = Goal(**self.tasks[label]["goal"])
             if not (known := goal.optimal_return is not None):
                 goal = dataclasses.replace(goal, optimal_return=max(returns))
@@ -167,12 +174,16 @@ class Results:
             and (self.agents[entry["agent"]]["name"] in GENERAL or FITTED_SOURCE in entry["source"])
         ]
 
+    def ranked(self, task: str) -> dict[str, Curves]:
+        """The agents that may be compared on a task: those that trained in every run."""
+        return {agent: each for agent, each in self.curves[task].items() if not each.untrained}
+
     def across_tasks(self) -> dict[str, list[Curves]]:
-        """The curves on every task, of each agent that has runs on all of them."""
+        """The curves on every task, of each agent that is ranked on all of them."""
         return {
             agent: [by_agent[agent] for by_agent in self.curves.values()]
             for agent in self.agents
-            if self.curves and all(agent in by_agent for by_agent in self.curves.values())
+            if self.curves and all(agent in self.ranked(task) for task in self.curves)
         }
 
     def to_frame(self) -> "pd.DataFrame":
@@ -188,7 +199,9 @@ class Results:
                     acting = ["sampled" if way else "best" for way in run["sampled"]]
                     more = scaled[i], solved[i], run["rule_counts"], acting
                     points = zip(*(run[m] for m in MEASURES), *more, strict=True)
-                    rows += [(task, agent, seed, *point, *swept) for point in points]
+                    trained = not run.get("untrained")
+                    rows += [(task, agent, seed, *point, trained, *swept) for point in points]
         columns = ["env", "agent", "seed", *MEASURES, "scaled", "solved", "rules", "acting"]
+        columns.append("trained")
         columns += [f"setting {name}" if name in columns else name for name in self.swept]
         return pd.DataFrame(rows, columns=columns).astype({"rules": "Int64"})

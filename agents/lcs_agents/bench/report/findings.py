@@ -14,8 +14,9 @@ ENOUGH_SEEDS = 10
 
 def findings(results: Results) -> list[str]:
     found = _gaps(results) + _across_tasks(results)
-    for task, by_agent in results.curves.items():
-        found.append(" ".join(filter(None, [_on_task(task, by_agent), *_caveats(by_agent)])))
+    for task in results.curves:
+        if ranked := results.ranked(task):
+            found.append(" ".join(filter(None, [_on_task(task, ranked), *_caveats(ranked)])))
     found += _settings(results)
     if (seeds := len(results.manifest["seeds"])) < ENOUGH_SEEDS:
         found.append(
@@ -35,6 +36,17 @@ def _gaps(results: Results) -> list[str]:
         )
     if results.unfinished:
         gaps.append(f"The sweep is unfinished: {results.unfinished} of its runs are still to do.")
+    for task, by_agent in results.curves.items():
+        idle = [
+            f"{agent} ({curves.untrained} of {len(curves.runs)} seeds)"
+            for agent, curves in by_agent.items()
+            if curves.untrained
+        ]
+        if idle:
+            gaps.append(
+                f"Not trained on {task}, and so not ranked: {_and(idle)} made no update in "
+                f"{results.tasks[task]['steps']:,} steps. Give more steps, or other settings."
+            )
     if planners := [label for label, agent in results.agents.items() if agent.get("was_planner")]:
         gaps.append(f"What ran as {_and(planners)} is the method that is now called PlanningLCS.")
     return gaps

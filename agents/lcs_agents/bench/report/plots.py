@@ -135,8 +135,9 @@ def by_setting(results: Results, setting: str) -> Figure:
     lines = line_styles(results)
 
     def panel(ax: Axes, by_agent: dict[str, Curves], _: Lines) -> None:
+        trained = [label for label, curves in by_agent.items() if not curves.untrained]
         for labels in families.values():
-            if done := [label for label in labels if label in by_agent]:
+            if done := [label for label in labels if label in trained]:
                 x = [values.index(str(swept[label]["swept"][setting])) for label in done]
                 middle, low, high = np.array([by_agent[label].shown for label in done])[..., -1].T
                 spread = np.nan_to_num(np.abs([middle - low, high - middle]))

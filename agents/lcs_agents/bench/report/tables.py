@@ -14,6 +14,7 @@ from lcs_agents.bench.results import Curves, Floats, Results
 from lcs_agents.bench.statistics import Estimate, interquartile_mean
 
 UNKNOWN = "-"
+UNTRAINED = "not trained"
 INTERVALS = "Interquartile means over the seeds, with 95% bootstrap intervals in brackets."
 
 
@@ -57,7 +58,7 @@ def scores(results: Results, task: str, brief: bool = False) -> Table:
     header = ["agent", "return", "steps", "success", "solved", "steps to solve", "seconds"]
     header += [] if brief else ["seconds to solve", "solved at the end"]
     rows = []
-    for agent, curves in results.curves[task].items():
+    for agent, curves in results.ranked(task).items():
         final = Estimate(*(part[-1] for part in curves.mean_return))
         steps = interquartile_mean(curves["mean_steps"][:, -1])
         success = curves["success_rate"][:, -1].mean()
@@ -79,12 +80,13 @@ def scores(results: Results, task: str, brief: bool = False) -> Table:
             *solving[2:],
         ]
         rows.append(row[: len(header)])
-    optimum = ["optimum", number(goal.optimal_return, 3), number(goal.optimal_steps)]
-    rows.append(optimum + [""] * (len(header) - len(optimum)))
+    rows += [[agent, UNTRAINED] for agent, each in results.curves[task].items() if each.untrained]
+    rows.append(["optimum", number(goal.optimal_return, 3), number(goal.optimal_steps)])
+    rows = [row + [""] * (len(header) - len(row)) for row in rows]
     note = f"{INTERVALS} Success is a mean; seconds of training and the costs to solve are medians."
     if goal.has_bar:
         note += f" Solved means {bar(goal)}; a run that never gets there counts as the slowest."
-    if sampled := sampling(results.curves[task]):
+    if sampled := sampling(results.ranked(task)):
         note += f" * {sampled}"
     return Table(f"{task} after {results.tasks[task]['steps']:,} steps", header, rows, note)
 
@@ -107,11 +109,10 @@ def overall(results: Results) -> Table:
         ]
         for agent, tasks in results.across_tasks().items()
     ]
-    rows += [
-        [agent, *["runs missing"] * 3]
-        for agent in results.agents
-        if agent not in results.across_tasks()
-    ]
+    for agent in results.agents:
+        if agent not in results.across_tasks():
+            has_runs = all(agent in by_agent for by_agent in results.curves.values())
+            rows.append([agent, *[UNTRAINED if has_runs else "runs missing"] * 3])
     note = (
         "0 is a random policy and 1 an optimal one. Interquartile means over all runs, with 95% "
         "bootstrap intervals that resample the seeds within each task. The area is the mean height "
