@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium.vector.utils import batch_space, iterate
+from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -120,8 +121,24 @@ class Baseline:
 
     def save(self, path: Path) -> None:
         self.model.save(path)
+        if self.adapter.bounds is not None:
+            _in_own_units(type(self.model).load(path), self.adapter.bounds).save(path)
         if self.scaler:
             self.scaler.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+def _in_own_units(model: Any, bounds: NDArray[np.float64]) -> Any:
+    """A model that learned actions from -1 to 1, changed to give them between `bounds`."""
+    low, high = torch.tensor(bounds, dtype=torch.float32, device=model.device)
+    model.action_space = gym.spaces.Box(*bounds.astype(np.float32))
+    policy, scale = model.policy, (high - low) / 2
+    if not policy.squash_output:  # a squashed one is stretched to its space anyway
+        with torch.no_grad():
+            policy.action_net.weight *= scale[:, None]
+            policy.action_net.bias.mul_(scale).add_(low + scale)
+            # gSDE may keep one spread for all actions.
+            policy.log_std += scale.log()[: policy.log_std.shape[-1]]
+    return model
 
 
 def _has_masks(env: gym.Env) -> bool:
