@@ -3,7 +3,8 @@
 import copy
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -94,7 +95,8 @@ class Baseline:
     ) -> tuple[Any, Any]:
         adapter, model, space = self.adapter, self.model, self.adapter.env.observation_space
         path, leaf = leaves(space)[0]
-        batched = np.ndim(reduce(getitem, path, obs)) > len(leaf.shape or ())
+        shape = np.shape(reduce(getitem, path, obs))
+        batched = len(shape) > len(leaf.shape or ())
         if adapter.flatten and isinstance(space, gym.spaces.Box):
             obs = np.reshape(obs, (-1, *adapter.observation_space.shape)).astype(np.float32)  # type: ignore[misc]
         elif adapter.flatten:
@@ -103,7 +105,9 @@ class Baseline:
         obs = self.scaler.normalize_obs(obs) if self.scaler else obs
         masks = None if action_masks is None else np.atleast_2d(action_masks)
         own = {"action_masks": masks} if isinstance(model, MaskablePPO) else {}
-        actions, state = model.predict(obs, state, episode_start, deterministic, **own)
+        is_noisy = model.use_sde and not deterministic
+        with _fresh_noise(model.policy, shape[0] if batched else 1) if is_noisy else nullcontext():
+            actions, state = model.predict(obs, state, episode_start, deterministic, **own)
         actions = actions.reshape(-1, *adapter.action_space.shape)  # type: ignore[misc]
         if masks is not None and not own and adapter.actions:
             if hasattr(model, "q_net") and deterministic:
@@ -125,6 +129,18 @@ class Baseline:
             _in_own_units(type(self.model).load(path), self.adapter.bounds).save(path)
         if self.scaler:
             self.scaler.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+@contextmanager
+def _fresh_noise(policy: Any, count: int) -> Iterator[None]:
+    """gSDE keeps one draw until training asks for the next. That draw is put back afterwards."""
+    distribution = getattr(policy, "actor", policy).action_dist
+    kept = dict(vars(distribution))
+    policy.reset_noise(count)
+    try:
+        yield
+    finally:
+        vars(distribution).update(kept)
 
 
 def _in_own_units(model: Any, bounds: NDArray[np.float64]) -> Any:

@@ -8,10 +8,20 @@ from typing import Any
 import gymnasium as gym
 
 from lcs_agents.bench.defaults import GENERAL, TUNED, TUNED_SOURCE, ZOO_NAMES
+from lcs_agents.envs import is_bare
 from lcs_gym.task import Task
 
 # Every agent meets the same task, for the same budget.
 _NOT_SETTINGS = {"n_timesteps", "env_wrapper", "frame_stack", "vec_env_wrapper", "callback"}
+_PUBLISHERS = ("gymnasium.envs.", "minigrid.envs.")
+# The tasks that are not named for their class.
+_CLASS_NAMES = {
+    "MountainCarContinuous": "Continuous_MountainCar",
+    "LunarLanderContinuous": "LunarLander",
+    "BipedalWalkerHardcore": "BipedalWalker",
+    "MiniGrid-RedBlueDoors-6x6": "RedBlueDoor",
+    "MiniGrid-ObstructedMaze-2Dlh": "ObstructedMaze_Full",
+}
 
 
 def usual_settings(name: str, env: gym.Env) -> tuple[dict[str, Any], str]:
@@ -20,12 +30,31 @@ def usual_settings(name: str, env: gym.Env) -> tuple[dict[str, Any], str]:
         return {}, "its defaults"
     if isinstance(env.unwrapped, Task) and name in TUNED:
         return TUNED[name], TUNED_SOURCE
-    spec = env.unwrapped.spec
     for task_id, settings in _published(ZOO_NAMES[name]).items() if name in ZOO_NAMES else ():
-        if spec and task_id.rpartition("-v")[0] == spec.name and "Mlp" in settings["policy"]:
+        if _is_zoo_task(env, task_id, settings) and "Mlp" in settings["policy"]:
             kept = {k: v for k, v in settings.items() if k not in {*_NOT_SETTINGS, "policy"}}
             return kept, f"rl_zoo3's for {task_id}"
     return GENERAL[name], "the general set"
+
+
+def _is_zoo_task(env: gym.Env, task_id: str, settings: dict[str, Any]) -> bool:
+    """Whether `env` is some version of that task. Anyone can register anything under its name."""
+    name, task = task_id.rpartition("-v")[0], env.unwrapped
+    if task.spec is None or (task.spec.namespace, task.spec.name) != (None, name):
+        return False
+    if isinstance(env, gym.Wrapper) and settings.get("env_wrapper") == _path(type(env)):
+        env = env.env
+    classes = (*name.split("-"), _CLASS_NAMES.get(name))
+    return (
+        _path(type(task)).startswith(_PUBLISHERS)
+        and type(task).__name__.removesuffix("Env") in classes
+        and is_bare(env)
+        and (env.observation_space, env.action_space) == (task.observation_space, task.action_space)
+    )
+
+
+def _path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
 
 
 def zoo_value(text: str, names: dict[str, Any]) -> Any:
