@@ -55,6 +55,7 @@ def run_record(trained: Trained) -> Record:
         "hardware": provenance.hardware(),
         "untrained": _is_untrained(agent),
         "rules": _top_rules(agent),
+        "rule_text": _rule_text(agent),
         "policy": _policy(trained),
     }
 
@@ -120,3 +121,10 @@ def _top_rules(agent: Any) -> Record | None:
         return None
     top = [[rule.text, float(rule.strength), rules.describe(rule)] for rule in rules.top(TOP_RULES)]
     return {"count": len(rules), "top": top}
+
+
+def _rule_text(agent: Any) -> str | None:
+    """An ordered list is the policy only if it is shown whole."""
+    rules = getattr(agent, "rules", None)
+    is_ours = any(kind.__module__.startswith("lcs_agents.") for kind in type(rules).__mro__)
+    return str(rules) if is_ours and not hasattr(rules, "top") else None

@@ -13,10 +13,13 @@ from lcs_agents.bench.results import Results
 
 
 def page(results: Results, scores: list[Table], fitness: Table) -> str:
-    policies, rules = defaultdict(list), []
+    policies, rules, lists = defaultdict(list), [], []
     for task, by_agent in results.curves.items():
         for agent, curves in by_agent.items():
-            if actions := curves.runs[curves.median_seed]["policy"]:
+            run = curves.runs[curves.median_seed]
+            if text := run.get("rule_text"):
+                lists.append((task, agent, curves.median_seed, text))
+            if actions := run["policy"]:
                 picture = _source(plots.policy(results.tasks[task]["maze"], actions))
                 policies[task].append((agent, curves.median_seed, picture))
             if table := tables.top_rules(task, agent, curves):
@@ -33,6 +36,7 @@ def page(results: Results, scores: list[Table], fitness: Table) -> str:
         fitness=fitness,
         policies=policies,
         rules=rules,
+        lists=lists,
         setup=tables.setup(results),
     )
 
