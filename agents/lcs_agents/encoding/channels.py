@@ -11,6 +11,7 @@ from lcs_agents.encoding.features import (
     Feature,
     Ranges,
     Symbols,
+    bit_names_of,
     feature_from_json,
     feature_to_json,
 )
@@ -132,7 +133,8 @@ def ranges(
     name: str, entry: int, thresholds: Sequence[float], span: tuple[int, int] | None = None
 ) -> Channel:
     feature = Ranges(name, tuple(thresholds), whole=span is not None)
-    bits = tuple(Bit(f"{name} > {cut:.12g}", entry, ">", cut) for cut in feature.thresholds)
+    names = bit_names_of(feature)
+    bits = tuple(Bit(names[i], entry, ">", cut) for i, cut in enumerate(feature.thresholds))
     return Channel(feature, bits, span)
 
 

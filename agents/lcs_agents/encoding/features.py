@@ -107,12 +107,12 @@ class Ranges:
             high = None if high is None else math.floor(high)
             sign = "<="
         if low is None:
-            return "" if high is None else f"{self.name} <= {high:.12g}"
+            return "" if high is None else f"{self.name} <= {_exact(high)}"
         if high is None:
-            return f"{self.name} {'>=' if self.whole else '>'} {low:.12g}"
+            return f"{self.name} {'>=' if self.whole else '>'} {_exact(low)}"
         if low == high:
-            return f"{self.name} is {low:.12g}"
-        return f"{low:.12g} {sign} {self.name} <= {high:.12g}"
+            return f"{self.name} is {_exact(low)}"
+        return f"{_exact(low)} {sign} {self.name} <= {_exact(high)}"
 
 
 Feature = Symbols | Category | Ranges
@@ -145,7 +145,7 @@ def in_words(condition: str, features: Sequence[Feature]) -> list[str]:
 
 def bit_names_of(feature: Feature) -> list[str]:
     if isinstance(feature, Ranges):
-        return [f"{feature.name} > {cut:.12g}" for cut in feature.thresholds]
+        return [f"{feature.name} > {_exact(cut)}" for cut in feature.thresholds]
     if isinstance(feature, Category):
         return [f"{feature.name} bit {place}" for place in reversed(range(feature.width))]
     return [feature.name + f".{index}" * (feature.width > 1) for index in range(feature.width)]
@@ -186,6 +186,11 @@ def feature_from_json(data: Mapping[str, Any]) -> Feature:
     if not isinstance(feature.name, str):
         raise ValueError(f"a feature's name must be text, not {feature.name!r}")
     return feature
+
+
+def _exact(number: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(number).removesuffix(".0")
 
 
 def _either(options: list[str]) -> str:

@@ -17,6 +17,7 @@ from lcs_agents.encoding.channels import (
     ranges,
 )
 from lcs_agents.encoding.features import Symbols
+from lcs_agents.encoding.round_numbers import off_rounding
 from lcs_agents.encoding.thresholds import MOST_LEVELS
 from lcs_gym.mazes.grid import DIRECTIONS
 from lcs_gym.spaces import BitBox
@@ -119,4 +120,6 @@ def box_entry(name: str, entry: int, space: spaces.Box, bins: int | None) -> Cha
     digits = 2 - math.floor(math.log10((high - low) / bins))
     # Adding 0.0 turns a rounded -0.0 into 0.0.
     cuts = [round(low + (high - low) * i / bins, digits) + 0.0 for i in range(1, bins)]
+    if not isinstance(space, BitBox):  # whose real entries have no levels to fall on
+        cuts = [off_rounding(cut, 10.0**-digits, space.dtype) for cut in cuts]
     return ranges(name, entry, sorted(set(cuts)))

@@ -2,24 +2,28 @@
 
 Thresholds are only ever added, so a rule keeps its meaning. An entry with few values gets one
 between each two, as soon as a new one shows. One with many is cut where its values have a gap, and
-where a range holds too large a share of them.
+where a range holds too large a share of them. If its values move on, the earlier ones are
+forgotten, and the thresholds among those no longer count towards its limit.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lcs_agents.encoding.round_numbers import middle, off_values, roundest
 from lcs_agents.engine.jit import entry_point
 from lcs_agents.engine.snapshot import copy_saved, within
 
 MOST_LEVELS = 64  # of whole numbers that are all kept apart
 MOST_OTHER_LEVELS = 16
-MOST_THRESHOLDS = 64  # of one entry
+MOST_THRESHOLDS = 64  # among the samples of one entry
 SAMPLES = 512
 FIRST_REVIEW = 32
 FEWEST_TO_SPLIT = 16  # samples
+SHORTEST_STAY = 2048  # steps in a new place; fewer could be just one long episode
+MOST_TREND = 0.4  # in settled samples, the share of pairs that rise less the share that fall
+MOST_THRESHOLDS_A_RANGE = 16  # ever, so that an entry that keeps moving on cannot fill a rule
 CONTINUOUS = -1
 PROGRESS = np.dtype([(name, "i8") for name in ("seen", "next_review", "kept", "stride")])
 
@@ -66,9 +70,12 @@ class Survey:
         for index in real:
             # Situations must recur, so the more such entries there are, the coarser each is cut.
             ranges = bins or int(np.clip(4096 ** (1 / len(real)), 8 if len(real) <= 8 else 3, 24))
-            samples = np.sort(self.samples[: progress["kept"], index])
-            found = _splits(samples, list(thresholds[index]), ranges, only_gaps=len(real) > 8)
-            cuts += [Cut(index, value, None) for value in found]
+            samples, old = self.samples[: progress["kept"], index], thresholds[index]
+            recent = samples[-max(len(samples) // 5, SHORTEST_STAY // progress["stride"]) :]
+            if len(recent) < len(samples) and _has_moved_on(recent, old, ranges):
+                samples[:] = np.resize(recent, len(samples))
+            found = _splits(np.sort(samples), old, ranges, only_gaps=len(real) > 8)
+            cuts += [Cut(index, value, None) for value in dict.fromkeys(found) if value not in old]
         return cuts
 
     def _between_levels(
@@ -88,9 +95,9 @@ class Survey:
         for low in np.flatnonzero(places[:-1] == places[1:]).tolist():
             sharing = ordered[places == places[low]]
             is_sure = is_new and len(sharing) == 2 and latest in sharing
-            value = (
-                ordered[low] if are_codes else roundest(*_middle(ordered[low], ordered[low + 1]))
-            )
+            value = ordered[low]
+            if not are_codes:
+                value = off_values(roundest(*middle(value, ordered[low + 1])), ordered, True)
             cuts.append(Cut(index, float(value), int(latest == ordered[low]) if is_sure else None))
         return cuts
 
@@ -118,45 +125,52 @@ class Survey:
         Survey([]).see(np.zeros(1))
 
 
-def roundest(low: float, high: float) -> float:
-    """The number from `low` to `high` that is the easiest to read: 0, then 5 before 2 before 1."""
-    if low <= 0 <= high or low >= high:
-        return 0.0 if low <= 0 <= high else low
-    power = math.ceil(math.log10(max(abs(low), abs(high))))
-    for exponent in range(power, power - 17, -1):
-        for digit in (10, 5, 2):
-            step = digit * 10.0 ** (exponent - 1)
-            if low <= (value := float(f"{round((low + high) / 2 / step) * step:.15g}")) <= high:
-                return value
-    return low
+def _has_moved_on(latest: np.ndarray, old: Sequence[float], ranges: int) -> bool:
+    """Whether the latest samples have settled where the thresholds hardly tell them apart.
+
+    A value that is still drifting has not, as thresholds would be left behind at once.
+    """
+    if len(old) >= MOST_THRESHOLDS_A_RANGE * ranges:
+        return False
+    earlier, later = np.array_split(latest, 2)
+    is_settled = abs(np.sign(later[:, None] - earlier).mean()) < MOST_TREND
+    places = np.searchsorted(old, latest)
+    is_crowded = np.ptp(_bulk(places)) < max(ranges // 4, 1)
+    can_be_cut = np.ptp(_bulk(latest[places == np.bincount(places).argmax()])) > 0
+    return bool(is_settled and is_crowded and can_be_cut)
 
 
-def _middle(low: float, high: float) -> tuple[float, float]:
-    return low + (high - low) / 4, high - (high - low) / 4
+def _bulk(values: np.ndarray) -> np.ndarray:
+    """Without the lowest and the highest eighth."""
+    return np.sort(values)[len(values) // 8 : len(values) - len(values) // 8]
 
 
-def _splits(samples: np.ndarray, old: list[float], ranges: int, only_gaps: bool) -> list[float]:
+def _splits(samples: np.ndarray, old: Sequence[float], ranges: int, only_gaps: bool) -> list[float]:
     """With `only_gaps`, an entry whose values fall into clusters is cut only between those."""
+    old = [value for value in old if samples[0] <= value < samples[-1]]  # the others are idle
+    has_levels = bool((np.diff(samples) == 0).any())
+
+    def between(low: float, high: float) -> float:
+        return off_values(roundest(low, high), samples, has_levels)
+
     found: list[float] = []
     edges = np.searchsorted(samples, old, "right")
     span, gaps = samples[-1] - samples[0], np.diff(samples)
     for low in np.flatnonzero(gaps > span / 4).tolist():
         if low + 1 not in edges:
-            found.append(roundest(*_middle(samples[low], samples[low + 1])))
+            found.append(between(*middle(samples[low], samples[low + 1])))
     waiting = np.split(samples, np.sort(np.searchsorted(samples, old + found, "right")))
     if only_gaps and (gaps > span / 4).any():
         waiting = []
     while waiting and len(old) + len(found) < min(2 * ranges, MOST_THRESHOLDS):
         part = waiting.pop(0)
         if len(part) >= max(1.4 * len(samples) / ranges, FEWEST_TO_SPLIT) and part[0] < part[-1]:
-            value = roundest(part[len(part) // 3], part[2 * len(part) // 3])
+            value = between(part[len(part) // 3], part[2 * len(part) // 3])
             if value >= part[-1]:  # most are equal to the highest
-                value = roundest(*_middle(part[part < part[-1]][-1], part[-1]))
+                value = between(*middle(part[part < part[-1]][-1], part[-1]))
             found.append(value)
             waiting += np.split(part, [np.searchsorted(part, value, "right")])
-    return [value for value in dict.fromkeys(found) if value not in old][
-        : MOST_THRESHOLDS - len(old)
-    ]
+    return found[: max(MOST_THRESHOLDS - len(old), 0)]
 
 
 def _note(
