@@ -24,6 +24,8 @@ def test_a_study_measures_and_draws(name):
         assert math.isfinite(claim.ours), claim.text
         assert math.isfinite(claim.low) or math.isfinite(claim.high), f"{claim.text} cannot fail"
     assert all(ax.has_data() for ax in outcome.figure.axes)
+    assert outcome.tasks and "observe_body=False" in outcome.notes
+    assert all(task.id in outcome.notes for task in outcome.tasks)
     assert name not in SURE or not outcome.failed
 
 
@@ -51,7 +53,8 @@ def test_a_second_run_keeps_the_first_ones_files(tmp_path, capsys):
     assert {file.name for file in tmp_path.iterdir()} == {
         stem + suffix for stem in stems for suffix in (".md", ".png")
     }
-    assert "9.091" in (tmp_path / "brigade-steady-state.md").read_text("utf-8")
+    page = (tmp_path / "brigade-steady-state.md").read_text("utf-8")
+    assert "9.091" in page and "CustomMaze-v0 with reward='food'" in page
 
 
 def test_a_wrong_method_fails_the_command(tmp_path, capsys, monkeypatch):

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         with styled():
             outcome = study(name)(lab)
             files = outcome.write(args.out, name, title)
-        console.print(outcome.table(title), outcome.protocol, sep="\n")
+        console.print(outcome.table(title), outcome.notes, sep="\n")
         print("Wrote {} and {}\n".format(*files), flush=True)
         verdicts += len(outcome.claims)
         failures += [f"{name}: {claim.text}" for claim in outcome.failed]

@@ -1,5 +1,6 @@
 """The bucket brigade: Goldberg's experiments on the 6-bit multiplexer, and the message board."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -73,7 +74,7 @@ def steady_state(lab: Lab) -> Outcome:
         f"One rule that wins {wins[-1]} auctions, with K = Cb + Ct = {BID + TAX:g}. Paid R, it "
         "settles at R / K; unpaid, it decays as (1 - K)^n."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])
 
 
 def wrenches(lab: Lab) -> Outcome:
@@ -93,7 +94,7 @@ def wrenches(lab: Lab) -> Outcome:
     drawing.curves(left, questions, lines, xlabel="questions", ylabel="strength")
     drawing.curves(ax, checkpoints, {"_all rules": right}, **RIGHT)
     protocol = f"The goldberg preset's noisy auction; {seeds} seeds, {questions[-1]:,} questions."
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
 
 
 def hierarchy(lab: Lab) -> Outcome:
@@ -117,7 +118,7 @@ def hierarchy(lab: Lab) -> Outcome:
         "Four exceptions, one default and two bad rules in the goldberg preset's noisy auction; "
         f"{seeds} seeds, {checkpoints[-1]:,} questions."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
 
 
 def genetic_algorithm(lab: Lab) -> Outcome:
@@ -139,14 +140,15 @@ def genetic_algorithm(lab: Lab) -> Outcome:
         f"100 random rules in the goldberg preset's noisy auction; {seeds} seeds, judged after "
         f"{checkpoints[-1]:,} questions, just before the GA's tenth turn."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
 
 
 def memory(lab: Lab) -> Outcome:
     seeds, budget, claims = lab.seeds(30), 100_000, []
     figure, axes = drawing.panels(2)
-    for name, ax in zip(("Woods100", "Woods101"), axes, strict=True):
-        ways = [maze(name), maze(name, own_choice=True)]
+    tasks = [maze("Woods100"), maze("Woods101")]
+    for task, ax in zip(tasks, axes, strict=True):
+        name, ways = task.label, [task, replace(task, own_choice=True)]
         steps = {}
         for label, board in (("Type II", True), ("Type I", False)):
             run = partial(_steps_each_way, Agent("bucket-brigade", {"memory": board}), ways, budget)
@@ -165,7 +167,7 @@ def memory(lab: Lab) -> Outcome:
         f"Default settings; {seeds} seeds, {budget:,} steps, interquartile means. Each system is "
         "judged by its highest bid or its own noisy choice, whichever serves it better."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)
 
 
 def _steps_each_way(agent: Agent, ways: list[Trials], budget: int, seed: int) -> list[float]:

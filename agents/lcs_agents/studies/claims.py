@@ -1,6 +1,7 @@
 """What a study found, and whether that is what was expected."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.statistics import probability_of_beating
+from lcs_agents.bench.tasks import Task
 
 #: A figure from the literature, a consequence of the method's rules, or a claim that comes
 #: without a figure, for which the study sets the bar.
@@ -60,11 +62,22 @@ def beats(text: str, winners: ArrayLike, losers: ArrayLike, basis: Basis) -> Cla
 
 @dataclass(frozen=True)
 class Outcome:
-    """`protocol` says how the figures were measured."""
+    """`protocol` says how the figures were measured, and `tasks` on what."""
 
     protocol: str
     claims: list[Claim]
     figure: Figure
+    tasks: Sequence[Task] = ()
+
+    @property
+    def notes(self) -> str:
+        """The protocol, and then each task's id and the options that `gym.make` was given."""
+        ids: dict[str, dict[str, None]] = {}
+        for task in self.tasks:
+            options = ", ".join(f"{name}={value!r}" for name, value in task.options.items())
+            ids.setdefault(options, {})[task.id] = None
+        made = [f"Made {', '.join(each)} with {options}." for options, each in ids.items()]
+        return " ".join([self.protocol, *made])
 
     @property
     def failed(self) -> list[Claim]:
@@ -82,7 +95,7 @@ class Outcome:
             for claim in self.claims
         ]
         return Table(
-            title, ["measure", "ours", "expected", "accepted", "verdict"], rows, self.protocol
+            title, ["measure", "ours", "expected", "accepted", "verdict"], rows, self.notes
         )
 
     def write(self, folder: Path, name: str, title: str) -> tuple[Path, Path]:

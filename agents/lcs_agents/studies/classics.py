@@ -63,7 +63,7 @@ def zcs(lab: Lab) -> Outcome:
         f"By ZCS's own random choice after {checkpoints[-1]:,} steps, which is about 10,000 "
         f"trials; the interquartile mean of {seeds} seeds."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])
 
 
 XCS_CURVES = {
@@ -81,10 +81,11 @@ def _multiplexer_run(agent: Agent, task: Trials, budget: int, seed: int) -> Any:
 def xcs_multiplexers(lab: Lab) -> Outcome:
     seeds, claims = lab.seeds(12), []
     figure, axes = drawing.panels(len(MULTIPLEXERS) * len(XCS_CURVES), len(XCS_CURVES))
-    panels = iter(axes)
+    panels, tasks = iter(axes), []
     for address_bits, (population, budget) in MULTIPLEXERS.items():
         bits = address_bits + 2**address_bits
         task, runs = multiplexer(bits, order="wilson"), {}
+        tasks.append(task)
         for selection in ("tournament", "roulette"):
             agent = classic("xcs", population_size=population, selection=selection)
             runs[selection] = lab.repeat(partial(_multiplexer_run, agent, task, budget), seeds)
@@ -113,14 +114,15 @@ def xcs_multiplexers(lab: Lab) -> Outcome:
         f"Means of {seeds} seeds with tournaments, with 400, 800 and 2,000 rules, after 10,000, "
         "20,000 and 80,000 exploring questions and as many exploiting ones."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)
 
 
 def xcs_mazes(lab: Lab) -> Outcome:
     seeds, claims = lab.seeds(12), []
     figure, axes = drawing.panels(len(XCS_MAZES), columns=2)
-    for (name, (published, settings)), ax in zip(XCS_MAZES.items(), axes, strict=True):
-        task, problems = maze(name), _doublings(2 * published, 8)
+    tasks = list(map(maze, XCS_MAZES))
+    for task, (published, settings), ax in zip(tasks, XCS_MAZES.values(), axes, strict=True):
+        name, problems = task.label, _doublings(2 * published, 8)
         best = task.facts.optimal_steps
         # A problem is a random walk and a greedy one, so on average it takes at least this long.
         cost = best + evaluate(RandomPolicy(task.make(), 0), task.make(), 500).mean_steps
@@ -141,14 +143,14 @@ def xcs_mazes(lab: Lab) -> Outcome:
         f"The interquartile mean of {seeds} seeds, after twice the published count of problems. "
         "A problem is given the steps of one random episode and one optimal one."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)
 
 
 def acs2_mazes(lab: Lab) -> Outcome:
     seeds, checkpoints, claims = lab.seeds(12), _doublings(64_000, 9), []
     figure, axes = drawing.panels(len(ACS2_MAZES))
-    for (name, published), ax in zip(ACS2_MAZES.items(), axes, strict=True):
-        task = maze(name)
+    tasks = list(map(maze, ACS2_MAZES))
+    for task, (name, published), ax in zip(tasks, ACS2_MAZES.items(), axes, strict=True):
         lines = {
             label: lab.curves(agent, task, seeds, checkpoints, "mean_steps")
             for label, agent in (("ACS2", classic("acs2")), ("PlanningLCS", Agent("planning")))
@@ -159,4 +161,4 @@ def acs2_mazes(lab: Lab) -> Outcome:
         ours = lines["ACS2"][:, -1].mean()
         claims.append(near(f"{name}: steps to food", ours, "published", published, MARGIN))
     protocol = f"The mean of {seeds} seeds, by the best action after {checkpoints[-1]:,} steps."
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)

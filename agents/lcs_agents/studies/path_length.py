@@ -89,4 +89,4 @@ def path_length(lab: Lab) -> Outcome:
         "Meals are counted with the right rules given, at strength 0. Learning is from no rules "
         f"with default settings; {seeds} seeds, {budget:,} steps."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)

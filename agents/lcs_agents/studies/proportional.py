@@ -55,7 +55,7 @@ def depth(lab: Lab) -> Outcome:
     shares = {"literal": list(locked.values())}
     drawing.bars(right, groups, shares, xlabel="depth", ylabel="seeds locked in a loop")
     protocol = f"The literal preset on Tolman1-v0 by its own choice; {seeds} seeds, 5,000 steps."
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])
 
 
 def cap(lab: Lab) -> Outcome:
@@ -87,7 +87,7 @@ def cap(lab: Lab) -> Outcome:
         f"The literal preset on Tolman1-v0; {seeds} seeds. Strengths after {early[-1]} steps; "
         f"steps to food by its own choice after {late[-1]:,} steps with 20% exploration."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])
 
 
 def _strength_spread(agent: Agent, task: Trials, checkpoints: range, seed: int) -> list[float]:
@@ -111,6 +111,7 @@ def starts(lab: Lab) -> Outcome:
         "T-maze,\none goal": [left],
         "T-maze,\ngoal moved": [left, right],
     }
+    tasks = [task for course in courses.values() for task in course]
     solved: dict[str, list[Floats]] = {"literal": [], "default": []}
     for course in courses.values():
         reach = max(3, int(course[0].facts.optimal_steps))
@@ -146,7 +147,7 @@ def starts(lab: Lab) -> Outcome:
         f"{seeds} seeds, {budget:,} steps for each goal. Solved is within {MARGIN:.0%} of the "
         "optimal steps. The literal depth is the longest of the shortest paths, or 3."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)
 
 
 def _steps_after(agent: Agent, course: list[Trials], budget: int, seed: int) -> float:

@@ -62,10 +62,10 @@ def trials(
 def latent_learning(lab: Lab) -> Outcome:
     seeds, claims = lab.seeds(12), []
     figure, axes = drawing.panels(len(RATS), sharex=True)
+    tasks = [maze("TolmanHonzik", 1000, food_from_episode=day) for day in GROUPS.values()]
     for rat, ax in zip(RATS, axes, strict=True):
         errors = {}
-        for group, first_meal in GROUPS.items():
-            task = maze("TolmanHonzik", 1000, food_from_episode=first_meal)
+        for group, task in zip(GROUPS, tasks, strict=True):
             run = partial(trials, rat, task, DAYS, (), "errors")
             errors[group] = np.array(lab.repeat(run, seeds))
         drawing.curves(ax, range(1, DAYS + 1), errors, title=rat.label, xlabel="day")
@@ -76,7 +76,7 @@ def latent_learning(lab: Lab) -> Outcome:
         f"{seeds} rats a group on TolmanHonzik-v0, one trial a day. Errors are entries into blind "
         "alleys while learning: the interquartile mean over rats, for days 12 to 14 unless stated."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), tasks)
 
 
 def _latent_claims(rat: Agent, always: Any, never: Any, late: Any) -> list[Claim]:
@@ -142,4 +142,4 @@ def detour(lab: Lab) -> Outcome:
         f"training trials, of which the last {LAST_TRAINING} blocked ones count. The test is the "
         "first turn from the fork into path 2 or 3 after meeting the new block."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])

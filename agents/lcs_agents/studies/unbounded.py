@@ -54,4 +54,4 @@ def full_protocol(lab: Lab) -> Outcome:
         f"The 6-bit multiplexer; {seeds} seeds in runs of {GROUP}. Each pair of members of two "
         f"generations meets twice, over one drawn question. Steps in a generation: {paces}."
     )
-    return Outcome(protocol, claims, drawing.with_legend(figure))
+    return Outcome(protocol, claims, drawing.with_legend(figure), [task])
