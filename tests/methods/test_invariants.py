@@ -72,7 +72,9 @@ def check_population(agent):
     assert alive[: 64 * totals["first_free"]].all()
     assert len(set(live["serial"])) == len(live)
     assert all(np.isfinite(live[field]).all() for field in live.dtype.names)
-    assert all((live[field] >= lowest).all() for field, lowest in agent.engine.method.lowest)
+    for field in live.dtype.names:
+        lowest, highest = agent.engine.method.range_of(field)
+        assert ((lowest <= live[field]) & (live[field] <= highest)).all(), field
 
     care, value = bits[:, CARE].T & alive, bits[:, VALUE].T & alive
     slices = unpack(population.slices, slots) > 0

@@ -37,6 +37,8 @@ RULE = np.dtype(
         ("bred_at", "i8"),
     ]
 )
+LOWEST = (("strength", 0.0), ("doubt", 0.0), ("exception", 0))
+HIGHEST = (("doubt", 1.0), ("exception", 1))  # a standing below 0 would pass for OVERRULED
 OVERRULED = -1.0
 SURPRISE = 0.13  # of the best vote: a larger error calls for a new rule
 PROMISING = 0.8  # of the best vote: only steps worth that much breed

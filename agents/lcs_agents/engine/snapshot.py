@@ -3,7 +3,7 @@
 Kernels check no index, so whatever comes from outside is checked, or rebuilt, here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from lcs_agents.engine import sum_tree
 from lcs_agents.engine.bits import pack, unpack
 from lcs_agents.engine.population import CARE, CHANGE, VALUE, Population
-from lcs_agents.engine.state import Method, State
-
-_LARGEST = 1e150  # a figure's square must stay finite
+from lcs_agents.engine.state import LARGEST, Method, State
 
 
 def read_rules(population: Population, only_matched: bool) -> tuple[np.ndarray, NDArray[np.uint8]]:
@@ -74,7 +72,7 @@ def copy_saved(targets: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray
         for field, (target, values) in columns.items():
             np.copyto(target, values, casting="equiv")
             if values.dtype.kind == "f":
-                within(f"{name} {field}", values, -_LARGEST, _LARGEST)
+                within(f"{name} {field}", values, -LARGEST, LARGEST)
 
 
 def within(name: str, values: Any, lowest: float, highest: float) -> None:
@@ -83,13 +81,32 @@ def within(name: str, values: Any, lowest: float, highest: float) -> None:
         raise ValueError(f"{name} is {worst:g}; it must be from {lowest:g} to {highest:g}")
 
 
+def check_figure(
+    method: Method, field: str, values: np.ndarray, name: str, label: Callable[[int], str]
+) -> None:
+    """Refuse the first rule whose `field`, which users know as `name`, the kernels cannot take."""
+    lowest, highest = method.range_of(field)
+    is_whole = method.rule[field].kind != "f"
+    fits = (lowest <= values) & (values <= highest)
+    if is_whole:
+        fits &= values == np.floor(values)
+    if not fits.all():
+        index = int(np.argmin(fits))
+        raise ValueError(
+            f"{label(index)} has {name} {values[index]:.15g}; {method.name} expects a "
+            f"{'whole ' * is_whole}number from {lowest:g} to {highest:g}"
+        )
+
+
 def _check_rules(method: Method, population: Population) -> None:
     rules, patterns = population.rules[: len(population.matches)], population.patterns
     within("a rule's action", population.rules["action"], 0, population.choices - 1)
     within("a rule's numerosity", rules["numerosity"], 0, len(rules))
     within("the number of rules", rules["numerosity"].sum(), 0, population.size)
-    for field, lowest in method.lowest:
-        within(f"a rule's {field}", rules[field][rules["numerosity"] > 0], lowest, _LARGEST)
+    living = rules[rules["numerosity"] > 0]
+    living = living[np.argsort(living["serial"])]
+    for field, _ in (*method.lowest, *method.highest):
+        check_figure(method, field, living[field], field, lambda index: f"rule {index + 1}")
     outside = ~pack(np.ones(population.length, np.uint8))
     live = patterns[np.flatnonzero(rules["numerosity"])]  # a child may have been left half made
     unspecified = live[:, VALUE : CHANGE + 1] & ~live[:, CARE : CARE + 1]

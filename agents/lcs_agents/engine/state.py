@@ -13,6 +13,8 @@ from lcs_agents.engine.rng import Rng, below, uniform
 from lcs_agents.engine.streams import Layout, Streams
 
 NO_VOTE = -np.inf
+LARGEST = 1e150  # a figure's square must stay finite
+LARGEST_WHOLE = 1e18  # leaves room to count on in an int64
 
 
 class State(NamedTuple):
@@ -47,6 +49,14 @@ class Method(NamedTuple):
     """Its own fields in each stream's record, as (name, dtype)."""
     totals: tuple[tuple[str, str], ...] = ()
     """Its own fields in the population's totals."""
+    highest: tuple[tuple[str, float], ...] = ()
+    """As `lowest`, the greatest."""
+
+    def range_of(self, field: str) -> tuple[float, float]:
+        """The values of a living rule's field that the kernels can work with."""
+        largest = LARGEST if self.rule[field].kind == "f" else LARGEST_WHOLE
+        lowest = dict(self.lowest, numerosity=1).get(field, -largest)
+        return lowest, dict(self.highest).get(field, largest)
 
 
 @view

@@ -230,7 +230,8 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 
 METHOD = Method(
     *("ProportionalLCS", niches.RULE, 2, niches.vote_by_standing, sample, act, learn),
-    lowest=(("strength", 0.0), ("doubt", 0.0), ("exception", 0)),
+    lowest=niches.LOWEST,
+    highest=niches.HIGHEST,
     stream=(("newest", "i8"),),  # where the action memory's ring has its latest entry
 )
 

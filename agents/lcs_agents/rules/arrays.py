@@ -10,6 +10,7 @@ from lcs_agents.encoding.actions import Actions
 from lcs_agents.encoding.features import Feature
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, CHANGE, VALUE
+from lcs_agents.engine.snapshot import check_figure
 from lcs_agents.rules.rule import Rule, RuleSet
 
 # A figure's public name: its field in the engine, and its value in a rule given without it.
@@ -71,15 +72,15 @@ class Rulebook(NamedTuple):
         records["numerosity"] = 1
         for name, (field, default) in figures.items():
             given = (getattr(rule, name, math.nan) for rule in rules)
-            records[field] = [default if math.isnan(value) else value for value in given]
+            values = np.array([default if math.isnan(value) else value for value in given], float)
+            check_figure(
+                engine.method, field, values, name, lambda i: f"rule {i + 1}, '{rules[i].text}',"
+            )
+            records[field] = values
         for number, rule in enumerate(rules, 1):
             if len(rule.message) not in (0, layout.board):
                 raise ValueError(
                     f"rule {number} posts {rule.message!r}, but the board has {layout.board} bits"
-                )
-            if records["numerosity"][number - 1] < 1:
-                raise ValueError(
-                    f"rule {number} has numerosity {rule.numerosity}; expected 1 or more"
                 )
         messages = np.array([int(rule.message[::-1] or "0", 2) for rule in rules])
         records["action"] = messages * layout.actions + [

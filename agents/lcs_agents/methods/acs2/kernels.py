@@ -294,4 +294,8 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         generalise_genetically(state, stream)
 
 
-METHOD = Method("ACS2", RULE, MARK + 2, vote, sample, act, learn)
+METHOD = Method(
+    *("ACS2", RULE, MARK + 2, vote, sample, act, learn),
+    lowest=(("strength", 0.0), ("experience", 0)),
+    highest=(("strength", 1.0),),  # a probability
+)

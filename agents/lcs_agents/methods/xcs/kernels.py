@@ -281,6 +281,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 _LOWEST = (("fitness", 1e-60), ("set_size", 1e-9), ("error", 0.0), ("experience", 0))
 METHOD = Method(
     *("XCS", RULE, 2, vote_by_fitness, sample, act, learn, "fitness", _LOWEST),
+    highest=(("fitness", 1e12), ("set_size", 1e12)),  # deletion votes must fit the sum tree
     stream=(("exploring", "i8"), ("predicted", "f8"), ("earned", "f8")),
     totals=(
         ("worth_ceiling", "f8"),  # a mean fitness up to which the deletion bounds hold
