@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from lcs_agents import BucketBrigadeLCS, evaluate
+from lcs_agents import BucketBrigadeLCS, evaluate, load
 from lcs_agents.rules.rule import Rule
 from methods.worlds import Corridor, Tangle, matches, random_conditions, strengths
 
@@ -126,3 +126,23 @@ def test_by_default_bids_settle_at_the_discounted_reward():
     agent = BucketBrigadeLCS(Corridor(["00", "01", "10", "11"], [0, 0, 1]), seed=0).learn(3000)
     bids = agent.action_values([[0, 0], [0, 1], [1, 0]])[:, 0]
     assert bids == pytest.approx((0.02 / 0.027) ** np.array([3, 2, 1]), rel=0.1)
+
+
+def test_the_genetic_algorithm_helps_although_a_bit_never_varies():
+    def right_answers(seed, **settings):
+        agent = BucketBrigadeLCS("Multiplexer6-v0", preset="goldberg", seed=seed, **settings)
+        agent.learn(49_900)
+        assert sum(rule.condition.endswith("0") for rule in agent.rules) <= 2  # the vital bit
+        return evaluate(agent, "Multiplexer6-v0", episodes=256, deterministic=False).mean_return
+
+    bred = np.mean([right_answers(seed) for seed in range(20)])
+    plain = np.mean([right_answers(seed, ga_period=0) for seed in range(20)])
+    assert bred > 0.9 and 0.8 < plain < bred - 0.05
+
+
+def test_rules_saved_without_the_time_of_their_last_match_are_not_taken_for_unmatched(tmp_path):
+    env = gym.make("Multiplexer6-v0", observe_body=False)
+    agent = BucketBrigadeLCS(env, preset="goldberg", ga_period=0, seed=0).learn(4000)
+    agent.engine.state.population.rules["used_at"] = 0
+    loaded = load(agent.save(tmp_path / "agent"), env).learn(500)
+    assert [rule.text for rule in loaded.rules] == [rule.text for rule in agent.rules]

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from lcs_agents.base import settings as base
 from lcs_agents.base.niche_agent import NicheAgent, NicheSettings
 from lcs_agents.engine.streams import Layout
@@ -16,7 +18,8 @@ class BucketBrigadeSettings(NicheSettings):
     """Settings of `BucketBrigadeLCS`, besides those of `NicheSettings`.
 
     A rule of strength S bids Cb * S * (b1 + b2 * specificity). With `niches=False` the first rules
-    are random, and a fifth of them are replaced every `ga_period` steps, as Goldberg did.
+    are random, and a fifth of them are replaced every `ga_period` steps, as Goldberg did. A rule
+    that has matched nothing for 3,000 steps is replaced by covering.
 
     Attributes:
         bid_coefficient: Cb.
@@ -118,3 +121,9 @@ class BucketBrigadeLCS(NicheAgent):
 
     def starts_with_random_rules(self) -> bool:
         return not self.settings.niches
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        population = self.engine.state.population
+        if not population.rules["used_at"].any():  # an older file does not say when rules matched
+            population.rules["used_at"] = population.totals["time"]

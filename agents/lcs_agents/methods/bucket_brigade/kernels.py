@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from lcs_agents.engine import journal, niches
+from lcs_agents.engine.bits import Words
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match, match_action
 from lcs_agents.engine.population import any_allowed, specificity
 from lcs_agents.engine.rng import Rng, uniform
 from lcs_agents.engine.state import Method, State, best_vote, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, list_action_set, survivors
-from lcs_agents.engine.strength import cover_one_choice, pay
+from lcs_agents.engine.strength import cover_one_choice, delete_rule, pay
 from lcs_agents.methods.bucket_brigade.breeding import breed_generation
 
 HOPELESS = 10  # sigmas behind the highest bid; the chance to win is then under 1e-12
@@ -105,9 +106,23 @@ def settle(state: State, stream: int, next_bid: float) -> None:
 
 
 @kernel
+def replace_if_unmatched(state: State, situation: Words) -> None:
+    """Look at one rule a step. One that never matches pays no bid and no tax, so it would keep
+    its strength and outbreed those that work. Covering puts another in its place."""
+    population, totals = state.population, state.population.totals[0]
+    slot = totals.time % max(64 * totals.words, 1)
+    rule = population.rules[slot]
+    if rule.numerosity and totals.time - rule.used_at > niches.STALE_STEPS:
+        delete_rule(population, slot)
+        cover_one_choice(state, situation, state.settings[0].initial_strength)
+
+
+@kernel
 def act(state: State, stream: int) -> int:
     population, settings = state.population, state.settings[0]
     situation, record = situation_of(state, stream, NOW), state.streams.records[stream]
+    if settings.discovery and not settings.niches:
+        replace_if_unmatched(state, situation)
     matches = match(population, situation)
     if settings.discovery and settings.niches:
         matches = niches.cover(state, situation, matches)
@@ -124,6 +139,8 @@ def act(state: State, stream: int) -> int:
     for index in range(matches):
         slot = population.matches[index]
         strength = population.rules[slot].strength
+        if not settings.niches:
+            population.rules[slot].used_at = population.totals[0].time
         pay(population, slot, -settings.tax * strength, journal.TAX)
         if slot == winner or (settings.niches and population.rules[slot].action == choice):
             pay(population, slot, -bid_rate(state, slot) * strength, journal.BID)
@@ -172,7 +189,8 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
 
 METHOD = Method(
     *("BucketBrigadeLCS", niches.RULE, 2, vote, sample, act, learn),
-    lowest=(("strength", 0.0), ("doubt", 0.0), ("exception", 0)),
+    lowest=niches.LOWEST,
+    highest=niches.HIGHEST,
     # At the last auction: the winner's bid rate, and the strength behind the highest bid.
     stream=(("rate", "f8"), ("expected", "f8")),
 )
