@@ -41,6 +41,16 @@ class Overshooter(Walker):
         self.num_timesteps += steps + 7
 
 
+class Idler(Walker):
+    """Takes the action that pays on Counted, and counts an update only on seed `starts_on`."""
+
+    def __init__(self, env, seed, starts_on=None):
+        self.action, self.n_updates = 1, int(seed == starts_on)
+
+    def learn(self, steps):
+        pass
+
+
 def started(diary):
     """The seed of each run that has begun to train."""
     return (

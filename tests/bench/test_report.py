@@ -12,11 +12,15 @@ import pandas as pd
 import pytest
 
 from lcs_agents import load
-from lcs_agents.bench.report import tables
+from lcs_agents.bench.agents import Agent
+from lcs_agents.bench.experiment import Experiment
+from lcs_agents.bench.report import tables, write_report
 from lcs_agents.bench.report.findings import findings
 from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.report.latex import escape, latex
 from lcs_agents.bench.results import Results
+from lcs_agents.bench.sweep import sweep
+from lcs_agents.bench.tasks import Task
 from lcs_agents.cli import main
 
 STORED = Path(__file__).with_name("stored_results")
@@ -125,6 +129,49 @@ def test_a_sweep_with_wrappers_keeps_its_agents(tmp_path, monkeypatch):
     assert Path("results/figures/sweep-gamma.pdf").exists()
 
 
+def test_an_agent_that_made_no_update_is_not_ranked(tmp_path):
+    agents = [
+        Agent("bench.fakes:Idler", {"starts_on": 0}, "idler"),
+        Agent("dqn", {"learning_starts": 500}),
+        Agent("stable_baselines3:PPO", {"n_epochs": 1}, "plain"),
+        Agent("random"),
+    ]
+    task = Task("bench.fakes:Counted-v0", label="T", episodes=8)
+    results = sweep(Experiment([task], agents, 2, 24), tmp_path, jobs=1)
+    first, *others = findings(results)
+    assert first.startswith(
+        "Not trained on T, and so not ranked: idler (1 of 2 seeds) and dqn (2 of 2 seeds) made no "
+        "update in 24 steps."
+    )
+    assert not any(re.search("idler|dqn", line) for line in others if "Settings of" not in line)
+    fitted = "fitted to the budget (n_steps from 2,048 to 2, batch_size from 64 to 2)"
+    assert f"Settings of plain on T: its defaults, {fitted}, changed as given." in others
+    for table in (tables.scores(results, "T"), tables.overall(results)):
+        assert [row[0] for row in table.rows if row[1] == "not trained"] == ["idler", "dqn"]
+    assert tables.wins(results, tables.areas, "area").header == ["agent", "plain", "random"]
+    assert set(results.to_frame().query("not trained").agent) == {"idler", "dqn"}
+
+
+def test_a_report_is_written_though_nothing_trained(tmp_path):
+    task = Task("bench.fakes:Counted-v0", label="T", episodes=2)
+    agents = Agent("bench.fakes:Idler").over(starts_on=[5])
+    page = Page(write_report(sweep(Experiment([task], agents, 1, 8), tmp_path, jobs=1)))
+    assert "Not trained on T" in "".join(page.text)
+    assert "highest" not in "".join(page.text)
+
+
+def test_the_report_shows_an_ordered_policy_whole_and_as_text(tmp_path):
+    names = {"names": ["<b>x", "<b>v", "<b>a", "<b>w"], "action_names": ["<i>l", "<i>r"]}
+    agent = Agent("control", {"encoding": names, "effort": 0.1})
+    experiment = Experiment([Task("CartPole-v1", episodes=1)], [agent], 1, 264, keep_agents=True)
+    page = Page(write_report(sweep(experiment, tmp_path, jobs=1)))
+    lines = str(load(next(tmp_path.glob("agents/*"))).rules).splitlines()
+    assert len(lines) > 1 and "<b>" in lines[0]
+    assert "\n".join(lines) in "".join(page.text)
+    assert ("section", {"id": "rules"}) in page.tags
+    assert "b" not in {tag for tag, _ in page.tags}
+
+
 @pytest.fixture
 def stored(tmp_path):
     """Three seeds of Q-learning and of a random policy on the 6-bit multiplexer, in version 1."""
@@ -154,8 +201,11 @@ def test_runs_that_never_solve_are_counted(stored, finals, solved, median):
 
 
 @pytest.mark.parametrize("version", ["", "_2"])
-def test_results_of_each_version_open_whole(version):
-    frame = Results(f"{STORED}{version}").to_frame()
+def test_results_of_each_version_open_whole(version, tmp_path):
+    results = Results(shutil.copytree(f"{STORED}{version}", tmp_path / "stored"))
+    assert list(results.across_tasks()) == ["q-learning", "random"]
+    assert write_report(results).exists()
+    frame = results.to_frame()
     assert (len(frame), set(frame.agent)) == (18, {"q-learning", "random"})
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from lcs_agents.encoding.actions import actions_for
 from lcs_agents.envs import layers, mask_reader
@@ -36,9 +35,9 @@ class Adapted(gym.Wrapper):
             self.action_space = spaces.MultiDiscrete(own.nvec.ravel())
         elif isinstance(own, spaces.MultiBinary):
             self.action_space = spaces.MultiBinary(int(np.prod(own.shape)))
-        self.bounds = _bounds(env)
-        if self.bounds is not None:
-            self.action_space = spaces.Box(-1, 1, self.bounds.shape[1:])
+        self.box = _bounded_box(env)
+        if self.box is not None:
+            self.action_space = spaces.Box(-1, 1, (self.box.low.size,))
         self.read_mask, self.mask = mask_reader(env), None
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
@@ -72,21 +71,21 @@ class Adapted(gym.Wrapper):
         own: Any = self.env.action_space
         if self.actions:
             return self.actions.to_env(int(action))
-        if self.bounds is not None:
-            low, high = self.bounds
+        if self.box is not None:
+            low, high = (np.ravel(end).astype(np.float64) for end in (self.box.low, self.box.high))
             action = np.clip((high + low) / 2 + (high - low) / 2 * np.ravel(action), low, high)
             action = action if own.dtype.kind == "f" else action.round()
         return np.asarray(np.reshape(action, own.shape) + getattr(own, "start", 0), own.dtype)
 
 
-def _bounds(env: gym.Env) -> NDArray[np.float64] | None:
-    """The low and the high end of each amount, if the actions are amounts and have both."""
+def _bounded_box(env: gym.Env) -> spaces.Box | None:
+    """The range of the actions, if they are amounts and have one."""
     for layer in reversed(layers(env)):
         space = layer.action_space
         if not isinstance(space, spaces.Box):
             break
         if space.is_bounded():
-            return np.array([space.low.ravel(), space.high.ravel()], np.float64)
+            return space
         # ClipAction declares no bounds, and keeps to those of the env within.
         if isinstance(layer, gym.ActionWrapper) and not isinstance(layer, gym.wrappers.ClipAction):
             break

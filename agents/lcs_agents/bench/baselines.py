@@ -14,7 +14,6 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium.vector.utils import batch_space, iterate
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -124,11 +123,11 @@ class Baseline:
         return (actions if batched else actions[0]), state
 
     def save(self, path: Path) -> None:
-        self.model.save(path)
-        if self.adapter.bounds is not None:
-            _in_own_units(type(self.model).load(path), self.adapter.bounds).save(path)
-        if self.scaler:
-            self.scaler.save(path.with_suffix(".vecnormalize.pkl"))
+        box = self.adapter.box
+        with nullcontext() if box is None else _acting_in(box, self.model):
+            self.model.save(path)
+            if self.scaler:
+                self.scaler.save(path.with_suffix(".vecnormalize.pkl"))
 
 
 @contextmanager
@@ -143,18 +142,25 @@ def _fresh_noise(policy: Any, count: int) -> Iterator[None]:
         vars(distribution).update(kept)
 
 
-def _in_own_units(model: Any, bounds: NDArray[np.float64]) -> Any:
-    """A model that learned actions from -1 to 1, changed to give them between `bounds`."""
-    low, high = torch.tensor(bounds, dtype=torch.float32, device=model.device)
-    model.action_space = gym.spaces.Box(*bounds.astype(np.float32))
-    policy, scale = model.policy, (high - low) / 2
-    if not policy.squash_output:  # a squashed one is stretched to its space anyway
-        with torch.no_grad():
-            policy.action_net.weight *= scale[:, None]
-            policy.action_net.bias.mul_(scale).add_(low + scale)
-            # gSDE may keep one spread for all actions.
-            policy.log_std += scale.log()[: policy.log_std.shape[-1]]
-    return model
+@contextmanager
+def _acting_in(box: gym.spaces.Box, model: Any) -> Iterator[None]:
+    """A model that learned actions from -1 to 1, as it must be saved to play on the task itself."""
+    policy, learned = model.policy, model.action_space
+    weights = copy.deepcopy(policy.state_dict())
+    try:
+        model.action_space = model.env.action_space = box
+        if not policy.squash_output:  # a squashed one is stretched to its space anyway
+            low, high = (policy.log_std.new_tensor(end.ravel()) for end in (box.low, box.high))
+            scale = (high - low) / 2
+            with torch.no_grad():
+                policy.action_net.weight *= scale[:, None]
+                policy.action_net.bias.mul_(scale).add_(low + scale)
+                # gSDE may keep one spread for all actions.
+                policy.log_std += scale.log()[: policy.log_std.shape[-1]]
+        yield
+    finally:
+        model.action_space = model.env.action_space = learned
+        policy.load_state_dict(weights)
 
 
 def _has_masks(env: gym.Env) -> bool:

@@ -19,6 +19,7 @@ _CLASS_NAMES = {
     "MountainCarContinuous": "Continuous_MountainCar",
     "LunarLanderContinuous": "LunarLander",
     "BipedalWalkerHardcore": "BipedalWalker",
+    "MiniGrid-KeyCorridorS3R1": "KeyCorridor",
     "MiniGrid-RedBlueDoors-6x6": "RedBlueDoor",
     "MiniGrid-ObstructedMaze-2Dlh": "ObstructedMaze_Full",
 }
