@@ -1,13 +1,16 @@
 """Kernels written outside the package: what the cache is keyed on, and what they may do."""
 
 import os
+import pickle
 import subprocess
 import sys
 
 import numba
 import numpy as np
 import pytest
+from llvmlite import ir
 
+from lcs_agents import XCS
 from lcs_agents.engine.fingerprint import fingerprint
 from lcs_agents.engine.jit import entry_point, kernel
 
@@ -79,6 +82,14 @@ def test_the_key_changes_just_when_something_that_a_kernel_uses_does(source, bef
 
 def test_a_global_that_only_shares_its_name_with_a_field_does_not_count():
     assert digest("used, RATE = 1, np.random.default_rng()") == digest("used = 1")
+
+
+def test_the_key_is_the_same_in_a_worker_and_after_compiling():
+    kinds = numba.types.Array(numba.int64, 1, "C"), ir.VectorType(ir.IntType(64), 3)
+    before = fingerprint(kinds)
+    assert str(kinds[1]) == "<3 x i64>"  # which the type remembers
+    assert fingerprint(kinds) == before
+    assert fingerprint(pickle.loads(pickle.dumps(XCS.METHOD))) == fingerprint(XCS.METHOD)
 
 
 @kernel

@@ -22,27 +22,22 @@ Names = tuple[str, ...]
 
 def fingerprint(*roots: Any) -> str:
     """numba freezes the globals that a kernel names, so they are followed, wherever they lie."""
-    digest, overloads = hashlib.sha256(_engine_sources()), _overloads()
-    seen: dict[Any, tuple[int, Any]] = {}  # holds on to each value, so that no id is used again
+    overloads = _overloads()
+    seen: dict[Any, tuple[str, Any]] = {}  # holds on to each value, so that no id is used again
 
-    def visit(value: Any, names: Names) -> None:
-        key = id(value), names if isinstance(value, ModuleType | type) else ()
+    def digest(value: Any, names: Names) -> str:
         if type(value) in (type(None), bool, int, float, complex, str, bytes):
-            digest.update(f"{value!r},".encode())
-        elif key in seen:
-            digest.update(f"@{seen[key][0]},".encode())
-        else:
-            if type(value) not in (tuple, frozenset, CodeType):  # Python shares equal ones at will
-                seen[key] = len(seen), value
-            if isinstance(value, FunctionType):
-                names = _names_in(value.__code__)[0]
-            digest.update(f"{type(value).__qualname__}(".encode())
-            for part in (*_parts(value, names), *overloads.get(id(value), ())):
-                visit(part, names)
-            digest.update(b")")
+            return repr(value)
+        if isinstance(value, FunctionType):
+            names = _names_in(value.__code__)[0]
+        if (key := (id(value), names)) not in seen:
+            seen[key] = "itself", value  # for any part that leads back to it
+            parts = (*_parts(value, names), *overloads.get(id(value), ()))
+            text = repr([type(value).__qualname__, *(digest(part, names) for part in parts)])
+            seen[key] = hashlib.sha256(text.encode()).hexdigest(), value
+        return seen[key][0]
 
-    visit(roots, ())
-    return digest.hexdigest()[:16]
+    return hashlib.sha256(_engine_sources() + digest(roots, ()).encode()).hexdigest()[:16]
 
 
 def _parts(value: Any, names: Names) -> list[Any]:
@@ -71,6 +66,8 @@ def _parts(value: Any, names: Names) -> list[Any]:
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *used]
     if callable(value) and hasattr(value, "__wrapped__"):  # numba's decorators
         return [value.__wrapped__, *(getattr(value, n, None) for n in ("targetoptions", "locals"))]
+    if type(value).__module__.startswith(("numba.", "llvmlite.")):
+        return [repr(value)]  # their types gather caches while code is compiled
     return _pickled_parts(value)
 
 
