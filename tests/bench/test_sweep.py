@@ -20,7 +20,9 @@ from lcs_agents.cli import main
 
 WALKER = "bench.fakes:Walker"
 QUIZ = Task("Multiplexer6-v0", episodes=8)
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+# Added to the path, so that other processes import the same checkout as the tests.
+PATHS = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(PATHS)}
 
 
 def walkers(seeds=3, **settings):
