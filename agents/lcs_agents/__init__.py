@@ -1,7 +1,9 @@
 """Learning classifier systems with the verbs of Stable-Baselines3."""
 
-from lcs_agents.base.agent import Agent, load
+from lcs_agents.base.agent import Agent
+from lcs_agents.base.policy import Policy, load
 from lcs_agents.base.rule_agent import RuleAgent
+from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.bench.unbounded import unbounded_fitness
 from lcs_agents.bench.xcs_curves import xcs_curves
 from lcs_agents.evaluation import evaluate
@@ -21,8 +23,10 @@ __all__ = [
     "BucketBrigadeLCS",
     "ControlLCS",
     "PlanningLCS",
+    "Policy",
     "ProportionalLCS",
     "RuleAgent",
+    "ShortPolicy",
     "evaluate",
     "load",
     "proportional_shares",

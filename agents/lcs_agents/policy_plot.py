@@ -1,7 +1,6 @@
 """A maze with a policy's action in each cell, for anything that has `predict`."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -9,6 +8,7 @@ import numpy as np
 
 from lcs_agents.evaluation import Evaluator
 from lcs_agents.evaluation.episodes import play
+from lcs_agents.evaluation.predictors import predict_of
 from lcs_gym import rendering
 from lcs_gym.mazes.grid import DIRECTIONS, Grid
 
@@ -26,8 +26,8 @@ def policy_actions(agent: Any, env: str | gym.Env, trained_on: Any = None) -> di
     start shows what it does on first arriving; starts and all other cells show a first step.
     """
     evaluator = Evaluator(gym.make(env) if isinstance(env, str) else env)
-    with evaluator.lent_to(agent, trained_on=trained_on) as ((lane,), predict):
-        return _actions_in(lane, partial(predict, deterministic=True), evaluator.limit)
+    with evaluator.lent_to(agent, trained_on=trained_on) as ((lane,), agent):
+        return _actions_in(lane, predict_of(agent), evaluator.limit)
 
 
 def _actions_in(env: gym.Env, policy: Callable[..., Any], limit: int) -> dict[Cell, int]:

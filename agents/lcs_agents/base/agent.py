@@ -1,6 +1,5 @@
-"""The verbs of every agent, and what Stable-Baselines3's tools ask of a model."""
+"""The verbs of every learner, and what Stable-Baselines3's tools ask of a model."""
 
-import copy
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -8,14 +7,14 @@ from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
-import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base import classes
 from lcs_agents.base import settings as base
-from lcs_agents.envs import as_env, is_sb3, layers, recipe_of, space_of
-from lcs_agents.storage import archive
-from lcs_agents.training.runners import CHANGING, RECENT_EPISODES, Runner, run_with_progress_bar
+from lcs_agents.base.policy import Policy
+from lcs_agents.envs import as_env, is_sb3, layers
+from lcs_agents.short.masks import MaskMemory
+from lcs_agents.training.runners import RECENT_EPISODES, Runner, run_with_progress_bar
 from lcs_gym import checks
 
 
@@ -27,7 +26,7 @@ class Blueprint(NamedTuple):
     actions: Any
 
 
-class Agent:
+class Agent(Policy):
     """A learner with the verbs of Stable-Baselines3. It knows nothing of the form of its rules.
 
     Args:
@@ -41,8 +40,7 @@ class Agent:
         settings: fields of the class's `Settings`. Each also reads and changes as an attribute.
 
     Attributes:
-        agreement: on an agent from `compact`, the inputs on which it acts as its original does.
-        env_recipe: the env's id and options, if those are all that it takes to make it again.
+        masks: what it remembers of the env's action masks.
     """
 
     Settings: ClassVar[type[base.Settings]]
@@ -71,25 +69,23 @@ class Agent:
         self.ep_success_buffer: deque[bool] = deque(maxlen=RECENT_EPISODES)
         self.logger: Any = None
         self.has_own_logger = False
-        self.agreement = ""
         self.automatic: list[str] = []  # the settings that were left to be sized
-        self.env: Any = None
-        self.env_recipe: dict[str, Any] | None = None
         self._runner: Runner | None = None
         self._vec_env: Any = None
         # A child sequence, because the env's generator is seeded with the seed itself.
         self.generator = np.random.default_rng(np.random.SeedSequence(self.seed).spawn(1)[0])
 
-        source = policy_and_env[-1] if env is None and policy_and_env else env
+        given = source = policy_and_env[-1] if env is None and policy_and_env else env
         env = None
         if not isinstance(source, Blueprint):
             self._refuse_unknown(settings)
             wanted, env = self.Settings.of(preset, settings), as_env(source)
             source = self.design(env, wanted, encoding)
         self._settings, self.encoding, self.actions = source
+        self.masks = MaskMemory(len(self.entries), self.actions.count)
         self.build()
         if env is not None:
-            self._attach(env, self.seed)
+            self._attach(env, given, self.seed)
 
     def learn(
         self,
@@ -140,78 +136,6 @@ class Agent:
             training.finish()
         self.after_learning()
         return self
-
-    def set_env(self, env: Any, force_reset: bool = True) -> None:
-        """Move to another env with the same spaces. A new episode always starts there."""
-        env = as_env(env)
-        self.move_to(env)
-        self._attach(env, None)
-
-    def save(self, path: archive.Target, exclude: Any = None, include: Any = None) -> Any:
-        """Write the agent to a binary file object, or to `path`, which gets `.zip` if it has no
-        suffix, and return that. The other arguments are SB3's, and ignored."""
-        with CHANGING:
-            header, arrays = self._header(), {k: v.copy() for k, v in self.arrays().items()}
-        return archive.write(path, header, arrays)
-
-    @classmethod
-    def load(
-        cls,
-        path: archive.Target,
-        env: Any = None,
-        device: Any = None,
-        custom_objects: Mapping[str, Any] | None = None,
-        print_system_info: bool = False,
-        force_reset: bool = True,
-        **changes: Any,
-    ) -> Self:
-        """Read a saved agent. With `env` it can go on learning.
-
-        `changes` are new values for `seed`, `verbose`, `tensorboard_log` and the settings that can
-        change. Of SB3's `custom_objects`, only such settings count. Its other keywords do nothing.
-        """
-        header, arrays = archive.read(path)
-        with archive.blamed(path):
-            saved = [name.strip() for name in header["classes"]]
-            name = saved[0].lstrip(":")
-        try:
-            # A file that is older than a class's name also opens through the name that it had.
-            asked = Agent if header.get("formerly") == cls.__name__ else cls
-            kind = classes.class_for(saved, Agent, asked)
-        except ValueError as refusal:
-            raise ValueError(f"{path} {refusal}") from None
-        if missing := [n for n in saved if ":" not in n and n not in classes.lineage(kind)]:
-            raise ValueError(f"{path} holds a {name} that is a {missing[0]}; derive it from that")
-        with archive.blamed(path):
-            agent = kind(
-                kind.read_blueprint(kind.Settings(**header["settings"]), header),
-                **{name: header[name] for name in ("seed", "preset", "verbose", "tensorboard_log")},
-            )
-            agent.restore(arrays)
-            agent.generator.bit_generator.state = header["generator"]
-            agent.num_timesteps = checks.whole_number("num_timesteps", header["num_timesteps"], 0)
-            agent.automatic = sorted({*header.get("automatic", ())} & {*kind.Settings.names()})
-            agent.agreement = str(header["agreement"])
-            if recipe := header["env"]:
-                agent.env_recipe = {"id": str(recipe["id"]), "options": dict(recipe["options"])}
-        # rl_zoo3 gives every model a learning rate of 0 to watch it.
-        custom = {k: v for k, v in (custom_objects or {}).items() if (k, v) != ("learning_rate", 0)}
-        agent._change({k: custom[k] for k in custom.keys() & kind.Settings.names()} | changes)
-        if env is not None:
-            agent.set_env(env)
-        return agent
-
-    def untrained_twin(self) -> Self:
-        """A new agent like this one, on the same env, that has learned nothing."""
-        twin = type(self)(
-            Blueprint(self.settings, copy.deepcopy(self.encoding), self.actions),
-            **{n: getattr(self, n) for n in ("seed", "preset", "verbose", "tensorboard_log")},
-        )
-        twin.automatic = self.automatic
-        twin.num_timesteps, twin.env_recipe = self.num_timesteps, self.env_recipe
-        if self.env is not None:
-            twin._attach(self.env, None)
-        return twin
 
     @property
     def settings(self) -> Any:
@@ -280,14 +204,6 @@ class Agent:
     def n_envs(self) -> int:
         return self.runner.width
 
-    @property
-    def observation_space(self) -> gym.Space | None:
-        return None if self.env is None else space_of(self.env, "observation_space")
-
-    @property
-    def action_space(self) -> gym.Space | None:
-        return None if self.env is None else space_of(self.env, "action_space")
-
     def get_env(self) -> Any:
         """The env as an SB3 `VecEnv`, or None. `env` holds it as it was given."""
         if self._vec_env is None and self.env is not None:
@@ -315,7 +231,7 @@ class Agent:
 
         dump_logs(self, self.num_timesteps - self._num_timesteps_at_start)
 
-    # What a kind of agent supplies, besides `predict`, `explain`, `rules` and `rule_count`:
+    # What a kind of agent supplies, besides what `Policy` asks for:
 
     def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
         """How it reads `env` and acts there, with the settings sized to that."""
@@ -340,10 +256,6 @@ class Agent:
     def apply_settings(self) -> None:
         """Called when `settings` has changed."""
 
-    def move_to(self, env: Any) -> None:
-        """Read `env` from now on, or raise if it does not fit."""
-        raise NotImplementedError
-
     def new_runner(self, env: Any, seed: int) -> Runner:
         raise NotImplementedError
 
@@ -355,35 +267,44 @@ class Agent:
         """Called at the end of `learn`."""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """All that learning has changed, apart from episodes in progress."""
-        raise NotImplementedError
+        return self.masks.arrays()
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take over saved `arrays`. A ValueError says why they are not safe to run."""
-        raise NotImplementedError
+        self.masks.restore(arrays)
+
+    @classmethod
+    def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        agent = cls(
+            cls.read_blueprint(cls.Settings(**header["settings"]), header),
+            **{name: header[name] for name in ("seed", "preset", "verbose", "tensorboard_log")},
+        )
+        agent.restore(arrays)
+        agent.generator.bit_generator.state = header["generator"]
+        agent.num_timesteps = checks.whole_number("num_timesteps", header["num_timesteps"], 0)
+        agent.automatic = sorted({*header.get("automatic", ())} & {*cls.Settings.names()})
+        return agent
 
     def _header(self) -> dict[str, Any]:
-        return {
-            "classes": classes.lineage(type(self)),
+        return super()._header() | {
             "seed": self.seed,
             "preset": self.preset,
             "settings": asdict(self.settings),
-            "encoding": self.encoding.to_json(),
-            "actions": self.actions.to_json(),
             "num_timesteps": self.num_timesteps,
             "generator": self.generator.bit_generator.state,
             "verbose": self.verbose,
             "tensorboard_log": self.tensorboard_log,
-            "agreement": self.agreement,
             "automatic": self.automatic,
-            "env": self.env_recipe,
         }
 
-    def _change(self, changes: dict[str, Any]) -> None:
+    def _change(self, changes: dict[str, Any], custom_objects: Mapping[str, Any]) -> None:
         """Take what the constructor takes, as a script that resumes passes it all again."""
+        # rl_zoo3 gives every model a learning rate of 0 to watch it.
+        custom = {k: v for k, v in custom_objects.items() if (k, v) != ("learning_rate", 0)}
+        changes = {k: custom[k] for k in custom.keys() & self.Settings.names()} | changes
         if changes.pop("preset", self.preset) != self.preset:
             raise ValueError(f"the agent was made with preset={self.preset!r}, which cannot change")
-        for name in ("policy", "encoding", "rules"):  # it has its own by now
+        for name in ("policy", "encoding", "rules", "guards", "inputs"):  # it has its own by now
             changes.pop(name, None)
         self.verbose = int(changes.pop("verbose", self.verbose) or 0)
         log = changes.pop("tensorboard_log", self.tensorboard_log)
@@ -394,10 +315,10 @@ class Agent:
         if changes:
             self.settings = replace(self.settings, **changes)
 
-    def _attach(self, env: Any, seed: int | None) -> None:
+    def _attach(self, env: Any, given: Any = None, seed: int | None = None) -> None:
         seed = int(self.generator.integers(2**31)) if seed is None else seed
-        self._runner = self.new_runner(env, seed)
-        self.env, self._vec_env, self.env_recipe = env, None, recipe_of(env)
+        self._runner, self._vec_env = self.new_runner(env, seed), None
+        super()._attach(env, given)
 
     def _refuse_unknown(self, names: Iterable[str]) -> None:
         known = self.Settings.names()
@@ -412,6 +333,3 @@ def _owners(setting: str) -> list[str]:
     """The classes that have a setting of that name."""
     kinds = classes.descendants(Agent)
     return list(dict.fromkeys(kind.__name__ for kind in kinds if setting in kind.Settings.names()))
-
-
-load = Agent.load

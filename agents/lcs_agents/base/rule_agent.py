@@ -1,5 +1,6 @@
 """An agent whose rules are ternary conditions over bits, in a population on the engine."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,9 +13,11 @@ import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base.agent import Agent, Blueprint
+from lcs_agents.base.policy import carried_over
 from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.encoding import Encoding, as_encoding, declared_encoding, moved_encoding
 from lcs_agents.encoding.actions import Actions, actions_for
+from lcs_agents.encoding.entries import Entries
 from lcs_agents.encoding.memory import groups_of, with_memory
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.growth import Growth
@@ -31,6 +34,8 @@ from lcs_agents.rules.roles import judged_rules
 from lcs_agents.rules.rule import Rule, RuleSet
 from lcs_agents.rules.shortening import shortened
 from lcs_agents.rules.trace import MOST_STEPS, Recorder, Trace
+from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.seen import Seen
 from lcs_agents.training.bit_learner import BitLearner
 from lcs_agents.training.compiled import TaskRunner, tables_of
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
@@ -56,6 +61,7 @@ class RuleAgent(Agent):
 
     encoding: Encoding
     actions: Actions
+    _bans: RuleList | None = None
 
     def __init_subclass__(cls) -> None:
         if "_method" in vars(cls):  # or it would silently run its parent's kernels
@@ -78,11 +84,11 @@ class RuleAgent(Agent):
         deterministic: bool = True,
         action_masks: Any = None,
     ) -> tuple[np.ndarray, Any]:
-        """The action for one observation or a batch, and the memory to pass to the next call."""
-        bits, batched = self.encoding.encode_batch(observation)
+        rows, batched = self.entries.batch(observation)
+        bits = self.encoding.bits_of_all(rows)
         memories = self._memories(len(bits), state, episode_start)
         rng = None if deterministic else self._predict_rng
-        choices, _ = self.engine.predict(bits, memories, rng, self._allowed(action_masks))
+        choices, _ = self.engine.predict(bits, memories, rng, self._masks_for(rows, action_masks))
         actions = self.actions.to_env_batch(choices % self.actions.count)
         return (actions if batched else actions[0]), ((memories,) if self.has_memory else None)
 
@@ -102,21 +108,20 @@ class RuleAgent(Agent):
         action_masks: Any = None,
     ) -> Explanation:
         """The matching rules, their votes, and why `predict` takes the action that it takes."""
-        bits, _ = self.encoding.encode_batch(observation)
-        if len(bits) != 1:
-            raise ValueError(f"explain takes one observation, not a batch of {len(bits)}")
-        return explain(
-            self.rulebook,
-            bits,
-            self._memories(1, state, episode_start),
-            self._allowed(action_masks),
-        )
+        rows, _ = self.entries.batch(observation)
+        if len(rows) != 1:
+            raise ValueError(f"explain takes one observation, not a batch of {len(rows)}")
+        bits, memories = self.encoding.bits_of_all(rows), self._memories(1, state, episode_start)
+        values = dict(zip(self.entries.names, rows[0].tolist(), strict=True))
+        outside = Seen.of(self.entries.names, rows[:0], self.encoding.seen).outside(values)
+        why = explain(self.rulebook, bits, memories, self._masks_for(rows, action_masks))
+        return replace(why, outside=outside)
 
     @overload
     def compact(self, observations: Any = None, max_rules: None = None) -> Self: ...
     @overload
     def compact(self, observations: Any = None, *, max_rules: int) -> ShortPolicy: ...
-    def compact(self, observations: Any = None, max_rules: int | None = None) -> Agent:
+    def compact(self, observations: Any = None, max_rules: int | None = None) -> Any:
         """A new agent with fewer rules that acts the same on the inputs named in its `agreement`.
 
         Those are a batch of `observations` if one is given, and otherwise what the env can show.
@@ -129,17 +134,37 @@ class RuleAgent(Agent):
         if max_rules is not None:
             max_rules = checks.whole_number("max_rules", max_rules, 1)
             self._refuse_memory("compact(max_rules=N)")
-            return ShortPolicy.of(self, *shortened(self.rulebook, sources, max_rules))
+            rules, seen, agreement = shortened(self.rulebook, sources, max_rules)
+            short = ShortPolicy.of(rules, seen, self)
+            short.agreement = agreement
+            return short
         inputs, small = inputs_for(self.engine, sources), self.untrained_twin()
         records, patterns, small.agreement = compact(self.rulebook, inputs)
         small.engine.write_rules(records, patterns)
         return small
 
+    def untrained_twin(self) -> Self:
+        """A new agent like this one, on the same env, that has learned nothing."""
+        twin = type(self)(
+            Blueprint(self.settings, self.encoding.reading(self.entries), self.actions),
+            **{n: getattr(self, n) for n in ("seed", "preset", "verbose", "tensorboard_log")},
+        )
+        twin.automatic, twin.masks = self.automatic, copy.deepcopy(self.masks)
+        twin.num_timesteps, twin.env_recipe = self.num_timesteps, self.env_recipe
+        if self.env is not None:
+            twin._attach(self.env)
+        return twin
+
     def export(self, path: str | PathLike[str]) -> Path:
         """Write a Python file whose `act(obs, action_masks=None)` acts as `predict` does."""
+        if Path(path).suffix.lower() != ".py":
+            raise ValueError(
+                f"export cannot write {Path(path).name!r}; its name must end in .py. For C, "
+                "export compact(max_rules=N)"
+            )
         self._refuse_memory("export")
         with CHANGING:
-            return export_population(self.rulebook, self.encoding, path)
+            return export_population(self.rulebook, self.encoding, self.bans, path)
 
     def trace(self, steps: int) -> Trace:
         """Learn as `learn(steps, reset_num_timesteps=False)` would, and return each step."""
@@ -170,7 +195,21 @@ class RuleAgent(Agent):
     def rules(self) -> RuleSet:
         """A copy of the rules as they are now, oldest first."""
         with CHANGING:
-            return judged_rules(self.rulebook, self._sources())
+            rules = judged_rules(self.rulebook, self._sources())
+            rules.bans = self.bans.ban_lines()
+            return rules
+
+    @property
+    def bans(self) -> RuleList:
+        """Where the env's mask has forbidden actions. They serve where no mask is given."""
+        bans, known = self.masks.bans(self.entries), self._bans
+        if known is None or known.bans is not bans or known.entries is not self.entries:
+            self._bans = known = RuleList(self.entries, self.actions, bans=bans)
+        return known
+
+    @property
+    def entries(self) -> Entries:
+        return self.encoding.entries
 
     @property
     def rule_count(self) -> int:
@@ -250,7 +289,8 @@ class RuleAgent(Agent):
     # What `Agent` asks for:
 
     def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
-        self.encoding, self.actions = as_encoding(env, encoding), actions_for(env)
+        names = encoding.get("action_names") if isinstance(encoding, Mapping) else None
+        self.encoding, self.actions = as_encoding(env, encoding), actions_for(env, names)
         if isinstance(self._rule_source, Iterator):
             self._rule_source = list(self._rule_source)
         if self.encoding.survey and not isinstance(encoding, Encoding):
@@ -312,6 +352,10 @@ class RuleAgent(Agent):
     def apply_settings(self) -> None:
         self.engine.set_settings(self.settings.numbers())
 
+    def read_through(self, entries: Entries) -> None:
+        self.encoding = copy.copy(self.encoding)
+        self.encoding.entries = entries
+
     def move_to(self, env: Any) -> None:
         encoding, actions = moved_encoding(self.encoding, env), self.actions.moved_to(env)
         self.encoding, self.actions = encoding, actions
@@ -320,9 +364,9 @@ class RuleAgent(Agent):
     def new_runner(self, env: Any, seed: int) -> Runner:
         learner = BitLearner(self.engine, self.encoding, self.actions, self)
         if not isinstance(env, gym.Env):
-            return VectorRunner(env, learner, self.actions, seed)
+            return VectorRunner(env, learner, self, seed)
         is_compiled = self.encoding.reads_task_bits and tables_of(env) is not None
-        return (TaskRunner if is_compiled else EnvRunner)(env, learner, self.actions, seed)
+        return (TaskRunner if is_compiled else EnvRunner)(env, learner, self, seed)
 
     def grow(self, growth: Growth) -> None:
         """Make room for the thresholds that the encoding has just gained."""
@@ -343,10 +387,13 @@ class RuleAgent(Agent):
 
     def arrays(self) -> dict[str, np.ndarray]:
         survey = self.encoding.survey.arrays() if self.encoding.survey else {}
-        return self.engine.arrays() | survey | {"predict_rng": self._predict_rng}
+        own = {"predict_rng": self._predict_rng, "seen": self.encoding.seen}
+        return super().arrays() | self.engine.arrays() | survey | own
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
         self.engine.restore(arrays)
+        np.copyto(self.encoding.seen, arrays.get("seen", self.encoding.seen), casting="no")
         if self.encoding.survey:
             self.encoding.survey.restore(arrays)
         np.copyto(self._predict_rng, arrays["predict_rng"], casting="no")
@@ -359,7 +406,7 @@ class RuleAgent(Agent):
 
     def _sources(self, observations: Any = None) -> Sources:
         places = observations, self.env, self.env_recipe, self.stored_perceptions()
-        return Sources(self.encoding, self.actions, *places, self)
+        return Sources(self.encoding, self.actions, self.bans, *places, self)
 
     def _refuse_memory(self, call: str) -> None:
         if self.has_memory:
@@ -368,26 +415,21 @@ class RuleAgent(Agent):
                 "compact() and save, or train without memory on FrameStackObservation"
             )
 
-    def _allowed(self, action_masks: Any) -> np.ndarray | None:
-        return None if action_masks is None else self.actions.allowed(action_masks)
+    def _masks_for(self, rows: np.ndarray, action_masks: Any) -> np.ndarray | None:
+        if action_masks is None and self.bans.bans:
+            return self.bans.compiled.act(rows).allowed
+        return self._allowed(action_masks, len(rows))
 
     def _layout_for(self, settings: Any) -> Layout:
         plain = Layout(self.encoding.n_bits, self.actions.count, self.encoding.vital)
         return self.add_memory(plain, settings)
 
     def _memories(self, count: int, state: Any, episode_start: Any) -> np.ndarray:
-        """A checked copy of `predict`'s state, blank where an episode starts."""
-        memories = self.engine.blank_memories(count)
-        if state is None or not self.has_memory:
-            return memories
-        given = np.asarray(state[0] if isinstance(state, tuple | list) and len(state) else None)
-        fits = given.shape == memories.shape and given.dtype.kind == "i"
-        if not fits or ((given[:, -1] < 0) | (given[:, -1] > self.engine.layout.choices)).any():
-            raise ValueError(
-                f"state does not fit {count} observations; pass None, or the state that predict "
-                "returned for as many"
-            )
-        starts = np.ravel(False if episode_start is None else episode_start).astype(bool)
-        if len(starts) not in (1, count):
-            raise ValueError(f"episode_start has {len(starts)} entries, for {count} observations")
-        return np.where(starts[:, None], memories, np.ascontiguousarray(given, np.int64))
+        blank = self.engine.blank_memories(count)
+        memories = carried_over(state, episode_start, blank) if self.has_memory else blank
+        if (
+            self.has_memory
+            and ((memories[:, -1] < 0) | (memories[:, -1] > self.engine.layout.choices)).any()
+        ):
+            raise ValueError("state does not fit this agent; pass None, or what predict returned")
+        return memories

@@ -1,36 +1,68 @@
-"""The agent that `compact(max_rules=N)` returns."""
+"""A short ordered list of rules: typed, compacted from an agent, or learned by ControlLCS."""
 
-import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lcs_agents.base import settings as base
-from lcs_agents.base.agent import Agent, Blueprint
-from lcs_agents.encoding import Encoding, moved_encoding
-from lcs_agents.encoding.actions import Actions
-from lcs_agents.envs import recipe_of
-from lcs_agents.rules.explanation import Explanation
-from lcs_agents.rules.export import export_list
-from lcs_agents.rules.ordered import RuleList
-from lcs_agents.rules.rule import RuleSet
+from lcs_agents.base.policy import Policy, carried_over
+from lcs_agents.encoding import Encoding
+from lcs_agents.encoding.amounts import any_actions, read_actions
+from lcs_agents.encoding.entries import Entries
+from lcs_agents.encoding.wrappers import entries_of
+from lcs_agents.envs import as_env, has_spaces_alone
+from lcs_agents.rules.clauses import stored_rules
+from lcs_agents.short.c_export import c_source
+from lcs_agents.short.explanation import Decision, decision
+from lcs_agents.short.parsing import parse_policy
+from lcs_agents.short.plot import draw_rules
+from lcs_agents.short.program import Outcome
+from lcs_agents.short.python_export import python_source
+from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.seen import Seen
+from lcs_agents.storage.atomic import write_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-class ShortPolicy(Agent):
-    """An ordered list of `rules`, of which the first that applies acts. It does not learn."""
+class ShortPolicy(Policy):
+    """An ordered list of `rules`, of which the first that applies acts.
 
-    Settings = base.Settings
+    Args:
+        env: an id, an env, or anything with `observation_space` and `action_space`.
+        rules: the text of the rules, or the `Path` of a file that holds it.
+        encoding: a dict with `names` and `action_names`, in place of the env's own.
+
+    Attributes:
+        seen: what the inputs were like while it was made, or None if it was typed.
+    """
+
+    IS_COMPLETE = True
+    acts_one_way = True  # `deterministic` changes nothing
+    seen: Seen | None = None
+    _origin = ""  # the class that it was made by, whose `load` opens it too
+
+    def __init__(self, env: Any, rules: Any, encoding: Any = None) -> None:
+        made = env if has_spaces_alone(env) else as_env(env)
+        known = blank_rules(made, rules.entries if isinstance(rules, RuleList) else encoding)
+        if isinstance(rules, RuleList):
+            known = replace(known, actions=rules.actions.moved_to(made))
+        self._use(parse_policy(rules, known))
+        self._attach(made, env)
 
     @classmethod
-    def of(cls, original: Agent, rules: RuleList, agreement: str) -> Self:
-        blueprint = Blueprint(cls.Settings(), copy.deepcopy(original.encoding), original.actions)
-        policy = cls(blueprint, seed=original.seed)
-        policy.rules, policy.agreement, policy._origin = rules, agreement, type(original).__name__
-        policy.env, policy.env_recipe = original.env, original.env_recipe
-        policy.num_timesteps = original.num_timesteps
+    def of(cls, rules: RuleList, seen: Seen | None = None, maker: Policy | None = None) -> Self:
+        """With rules that need no reading, on the env of the policy that made them."""
+        policy = cls.__new__(cls)
+        policy._use(rules)
+        policy.seen = seen
+        if maker is not None:
+            policy.env, policy.env_recipe = maker.env, maker.env_recipe
+            policy._origin = type(maker).__name__
         return policy
 
     def predict(
@@ -40,12 +72,24 @@ class ShortPolicy(Agent):
         episode_start: Any = None,
         deterministic: bool = True,
         action_masks: Any = None,
-    ) -> tuple[np.ndarray, None]:
-        """The action for one observation or a batch. It is never random, and there is no state."""
-        bits, batched = self.encoding.encode_batch(observation)
-        indices = self.rules.choose(bits, self._allowed(action_masks, len(bits)))
-        actions = self.actions.to_env_batch(indices)
-        return (actions if batched else actions[0]), None
+    ) -> tuple[np.ndarray, Any]:
+        """The action for one observation or a batch, and the memory to pass to the next call."""
+        rows, is_batch = self.encoding.batch(observation)
+        outcome, state = self._act(rows, state, episode_start, action_masks)
+        actions = self.actions.to_env_batch(outcome.actions)
+        return (actions if is_batch else actions[0]), state
+
+    def decide(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        action_masks: Any = None,
+    ) -> Outcome:
+        """As `predict` for one observation, with the acting rule and the value of each input."""
+        return self._act(self.encoding.one(observation)[None], state, episode_start, action_masks)[
+            0
+        ]
 
     def explain(
         self,
@@ -53,25 +97,31 @@ class ShortPolicy(Agent):
         state: Any = None,
         episode_start: Any = None,
         action_masks: Any = None,
-    ) -> Explanation:
-        """Which rule acts."""
-        bits, rules = self.encoding.encode(observation)[None], self.rules
-        masks = self._allowed(action_masks, 1)
-        (place,), (index,) = rules.deciders(bits, masks), rules.choose(bits, masks)
-        reason = f"Every rule that applies is masked, so '{self.actions.names[index]}' is taken."
-        if place < len(rules):
-            reason = f"Rule {place + 1} is the first to apply: {rules.describe(rules[place])}."
-        action, voters = self.actions.to_env_batch(index), RuleSet([], rules.features, self.actions)
-        return Explanation("".join(map(str, bits[0])), action, {}, voters, reason)
+    ) -> Decision:
+        """Which rule acts, why those before it do not, and which inputs are out of the ordinary."""
+        outcome = self.decide(observation, state, episode_start, action_masks)
+        action = self.actions.to_env_batch(outcome.actions)[0]
+        return decision(self.rules, outcome, action, self.seen)
 
     def export(self, path: str | PathLike[str]) -> Path:
-        """Write a Python file whose `act(obs, action_masks=None)` acts as `predict` does."""
-        return export_list(self.rules, self.encoding, path)
+        """Write the rules as Python or C, by the file's suffix."""
+        path = Path(path)
+        if path.suffix.lower() not in (".py", ".c"):
+            raise ValueError(f"export cannot write {path.name!r}; its name must end in .py or .c")
+        is_c = path.suffix.lower() == ".c"
+        write_text(path, c_source(self.rules, path.stem) if is_c else python_source(self.rules))
+        return path
 
-    def learn(self, *arguments: Any, **options: Any) -> Self:
-        raise ValueError(
-            "a short policy does not learn; train its original, and compact that again"
-        )
+    def plot(
+        self, x: str | int | None = None, y: str | int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the action over two inputs, by name or number; by default, those that weigh most."""
+        return draw_rules(self.rules, self.seen, (x, y), ax)
+
+    @property
+    def rules(self) -> RuleList:
+        """What they print is exactly what acts, and reads back as the same policy."""
+        return self._rules
 
     @property
     def rule_count(self) -> int:
@@ -79,43 +129,62 @@ class ShortPolicy(Agent):
 
     @property
     def has_memory(self) -> bool:
-        return False
+        return self.rules.compiled.memory_size > 1
 
-    # What `Agent` asks for:
+    def __repr__(self) -> str:
+        summary = f"ShortPolicy with {self.rule_count} rules"
+        return f"<{summary}; {self.agreement}>" if self.agreement else f"<{summary}>"
 
-    def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
-        raise ValueError("a ShortPolicy is made by a trained agent's compact(max_rules=N)")
+    # What `Policy` asks for:
 
-    @classmethod
-    def read_blueprint(cls, settings: Any, header: Mapping[str, Any]) -> Blueprint:
-        encoding = Encoding.from_json(header["encoding"])
-        return Blueprint(settings, encoding, Actions.from_json(header["actions"]))
-
-    def build(self) -> None:
-        self.rules, self._origin = RuleList([], self.encoding.features, self.actions), ""
+    def read_through(self, entries: Entries) -> None:
+        self._use(replace(self.rules, entries=entries))
 
     def move_to(self, env: Any) -> None:
-        self.encoding, self.actions = moved_encoding(self.encoding, env), self.actions.moved_to(env)
-        self.rules = RuleList(
-            self.rules, self.encoding.features, self.actions, self.rules.has_masks
-        )
+        super().move_to(env)
+        self.actions = replace(self.actions, names=self.rules.actions.names)
+        self._use(replace(self.rules, entries=self.encoding, actions=self.actions))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.rules.arrays() | {"origin": np.array(self._origin)}
+        return self.seen.arrays() if self.seen else {}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.rules, self._origin = self.rules.restored(arrays), str(arrays["origin"])
+    @classmethod
+    def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        actions = read_actions(header["actions"])
+        if "runs" in arrays:  # version 2 held runs of a bit encoding's levels
+            policy = cls.of(stored_rules(Encoding.from_json(header["encoding"]), actions, arrays))
+        else:
+            known = RuleList(Entries.from_json(header["encoding"]), actions)
+            seen = Seen.from_arrays(arrays) if arrays else None
+            policy = cls.of(parse_policy(str(header["rules"]), known), seen)
+        policy._origin = str(header["formerly"])
+        return policy
 
     def _header(self) -> dict[str, Any]:
-        return super()._header() | {"formerly": self._origin}  # so that class's `load` opens it
+        return super()._header() | {"rules": str(self.rules), "formerly": self._origin}
 
-    def _attach(self, env: Any, seed: int | None) -> None:
-        self.env, self._vec_env, self.env_recipe = env, None, recipe_of(env)
+    def _use(self, rules: RuleList) -> None:
+        self._rules, self.encoding, self.actions = rules, rules.entries, rules.actions
 
-    def _allowed(self, action_masks: Any, rows: int) -> np.ndarray:
-        if action_masks is None:
-            return np.ones((rows, self.actions.count), bool)
-        masks = np.atleast_2d(self.actions.allowed(action_masks))
-        if masks.shape[:-1] not in ((1,), (rows,)):
-            raise ValueError(f"there are {len(masks)} action masks, for {rows} observations")
-        return np.broadcast_to(masks, (rows, self.actions.count))
+    def _act(
+        self, rows: np.ndarray, state: Any, episode_start: Any, action_masks: Any
+    ) -> tuple[Outcome, Any]:
+        compiled, allowed = self._rules.compiled, self._allowed(action_masks, len(rows))
+        if compiled.memory_size == 1:
+            return compiled.act(rows, allowed), None
+        memories = carried_over(state, episode_start, np.zeros((len(rows), compiled.memory_size)))
+        return compiled.act(rows, allowed, memories), (memories,)
+
+
+def blank_rules(env: Any, encoding: Any) -> RuleList:
+    """No rules yet, for that env. `encoding` has the names, or is another policy's."""
+    encoding = encoding.entries if isinstance(encoding, Encoding) else encoding
+    encoding = {"names": encoding.names} if isinstance(encoding, Entries) else encoding
+    options = {} if encoding is None else encoding
+    if not isinstance(options, Mapping) or options.keys() - {"names", "action_names"}:
+        raise ValueError(
+            f"encoding is {encoding!r:.80}; a short policy reads numbers as they are, and takes "
+            "only a dict with 'names' and 'action_names'"
+        )
+    entries = entries_of(env, options.get("names"))
+    return RuleList(entries, any_actions(env, options.get("action_names")))

@@ -8,7 +8,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lcs_agents.envs import is_bare, step_limit
+from lcs_agents.envs import step_limit
+from lcs_agents.envs.wrappers import is_bare
 from lcs_agents.evaluation import Evaluator, ends_at_food
 from lcs_gym.questions.question import QuestionEnv
 from lcs_gym.task import Task

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from lcs_agents.bench.defaults import GENERAL, TUNED, TUNED_SOURCE, ZOO_NAMES
-from lcs_agents.envs import is_bare
+from lcs_agents.envs.wrappers import is_bare
 from lcs_gym.task import Task
 
 # Every agent meets the same task, for the same budget.

@@ -45,9 +45,8 @@ def code_digests() -> dict[str, str]:
     """Digests of this project's code, which changes in a checkout while its version does not."""
     tasks = Path(lcs_gym.__file__).parent
     ours = [path.relative_to(AGENTS_FOLDER) for path in AGENTS_FOLDER.rglob("*.py")]
-    shared = [
-        path for path in ours if path.parts[0] in ("encoding", "evaluation") or len(path.parts) == 1
-    ]
+    floors = "envs", "encoding", "evaluation"
+    shared = [path for path in ours if path.parts[0] in floors or len(path.parts) == 1]
     shared += [Path("bench", f"{name}.py") for name in RUNNING_MODULES]
     learners = [path for path in ours if path.parts[0] not in ("bench", "cli")]
     return {

@@ -17,7 +17,7 @@ from lcs_agents.bench.inputs import plain
 from lcs_agents.bench.run import Trained
 from lcs_agents.bench.store import Record
 from lcs_agents.bench.tasks import Task
-from lcs_agents.envs import is_bare
+from lcs_agents.envs.wrappers import is_bare
 from lcs_agents.evaluation import ends_at_food
 from lcs_agents.policy_plot import policy_actions
 from lcs_gym.mazes.hunger import HungerEnv

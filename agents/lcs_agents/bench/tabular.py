@@ -128,7 +128,7 @@ class QLearning:
 
     def _row(self, obs: Any, info: Any) -> tuple[list[float], Sequence[int]]:
         """The situation's values, and the actions that are allowed in it."""
-        bits, growth = self._encoding.encode_and_learn(obs)
+        bits, growth = self._encoding.learn(self._encoding.entries.one(obs))
         if growth is not None:
             old = ((np.frombuffer(key, np.uint8), values) for key, values in self.table.items())
             self.table = {growth.of_bits(key).tobytes(): values for key, values in old}

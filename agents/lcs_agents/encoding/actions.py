@@ -1,4 +1,4 @@
-"""Action spaces as numbered choices: the engine picks an index, and the env gets its own action."""
+"""Action spaces as numbered choices: an agent picks an index, and the env gets its own action."""
 
 import math
 import operator
@@ -10,9 +10,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorActionWrapper
 
-from lcs_agents.envs import layers, remote_attribute, space_of
+from lcs_agents.encoding.names import checked_names, declared_names, distinct_names
+from lcs_agents.envs import is_remote, space_of
+from lcs_agents.envs.wrappers import Change, changes
 
 MAX_ACTIONS = 256
 
@@ -46,6 +47,10 @@ class Actions:
         return combinations.astype(self.dtype).reshape(-1, *self.shape)
 
     @cached_property
+    def _indices(self) -> dict[tuple[int, ...], int]:
+        return {tuple(action.ravel().tolist()): index for index, action in enumerate(self._table)}
+
+    @cached_property
     def mask_places(self) -> np.ndarray:
         """For each index, the entries of a mask that must allow it."""
         return np.array(list(np.ndindex(self.sizes))) + np.cumsum((0, *self.sizes[:-1]))
@@ -58,10 +63,9 @@ class Actions:
 
     def from_env(self, action: Any) -> int:
         """The index of one of the env's actions."""
-        for index, known in enumerate(self._table):
-            if np.array_equal(known, action):
-                return index
-        raise ValueError(f"{action!r} is none of the env's {self.count} actions")
+        if (index := self._indices.get(tuple(np.ravel(action).tolist()))) is None:
+            raise ValueError(f"{action!r:.80} is none of the env's {self.count} actions")
+        return index
 
     def allowed(self, mask: Any) -> np.ndarray:
         """Which indices a mask, or each of a batch of them, allows.
@@ -82,14 +86,14 @@ class Actions:
         return allowed
 
     def moved_to(self, env: Any) -> "Actions":
-        """The same actions under `env`'s names, or an error if it takes others."""
+        """The same actions as `env` takes them, or an error if it takes others."""
         moved = actions_for(env)
         if replace(moved, names=self.names, dtype=self.dtype) != self:
             raise ValueError(
                 f"this env's action space has {moved.count} actions from {moved.starts}, and the "
                 f"agent's {self.count} from {self.starts}; make a new agent"
             )
-        return moved
+        return replace(moved, names=self.names) if self.names != _plain_names(self) else moved
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -100,7 +104,7 @@ class Actions:
             sizes, starts, shape = (
                 tuple(map(operator.index, data[key])) for key in ("sizes", "starts", "shape")
             )
-            names, dtype = tuple(map(str, data["names"])), np.dtype(data["dtype"])
+            names, dtype = distinct_names(data["names"]), np.dtype(data["dtype"])
             valid = (
                 min(sizes + shape) > 0
                 and math.prod(sizes) == len(names) <= MAX_ACTIONS
@@ -114,7 +118,7 @@ class Actions:
         return cls(sizes, starts, shape, dtype.name, names)
 
 
-def actions_for(env: Any) -> Actions:
+def actions_for(env: Any, names: Any = None) -> Actions:
     """The actions of an env, a vector env or an action space."""
     space = space_of(env, "action_space")
     sizes: Any
@@ -139,21 +143,24 @@ def actions_for(env: Any) -> Actions:
             f"the action space {space} has more than {MAX_ACTIONS} actions, and every one needs "
             "rules of its own. Offer the useful ones as Discrete through a gymnasium.ActionWrapper"
         )
-    if space.shape:
-        names = [str(np.add(action, starts).tolist()) for action in np.ndindex(*sizes)]
-    else:
-        names = _own_names(env, count) or [f"action {starts[0] + i}" for i in range(count)]
-    shape = tuple(map(int, space.shape or ()))
-    return Actions(tuple(sizes), tuple(starts), shape, np.dtype(space.dtype).name, tuple(names))
+    shape, dtype = tuple(map(int, space.shape or ())), np.dtype(space.dtype).name
+    actions = Actions(tuple(sizes), tuple(starts), shape, dtype, ())
+    own = None if shape and names is None else action_names(env, names, count)
+    return replace(actions, names=own or _plain_names(actions))
 
 
-def _own_names(env: Any, count: int) -> list[str]:
-    base, *wrappers = layers(env)
-    if any(isinstance(layer, gym.ActionWrapper | VectorActionWrapper) for layer in wrappers):
-        return []
-    if remote_attribute(base, "action", fetch=False):
-        return []
-    names = [
-        str(n) for n in remote_attribute(base, "action_names") or getattr(base, "action_names", ())
-    ]
-    return names if len(names) == count else []
+def action_names(env: Any, given: Any, count: int) -> tuple[str, ...] | None:
+    """Those given, or else the env's own, unless a wrapper has changed what its actions mean."""
+    if given is not None:
+        return checked_names("action_names", given, count)
+    for layer, change in [] if isinstance(env, gym.Space) else changes(env)[::-1]:
+        if Change.ACTIONS in change and is_remote(layer):
+            break
+        if (names := declared_names(layer, "action_names", count)) or Change.ACTIONS in change:
+            return names
+    return None
+
+
+def _plain_names(actions: Actions) -> tuple[str, ...]:
+    values = (np.add(action, actions.starts).tolist() for action in np.ndindex(*actions.sizes))
+    return tuple(str(value) if actions.shape else f"action {value[0]}" for value in values)

@@ -1,5 +1,6 @@
 """Turning observations into bits, with every check, fast enough to do on each step."""
 
+import copy
 from bisect import bisect, insort
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.encoding.channels import MAX_BITS, TESTS, Channel, Part
+from lcs_agents.encoding.entries import Entries
+from lcs_agents.encoding.names import entry_names
 from lcs_agents.encoding.thresholds import Cut, Survey
 from lcs_agents.engine.growth import ONE, ZERO, Growth
 from lcs_agents.engine.jit import entry_point
@@ -20,6 +23,8 @@ class Encoding:
     """How observations become the bits that rules match on. `encoding_for` makes one.
 
     Attributes:
+        entries: what reads an observation as a row of numbers.
+        seen: the lowest and the highest value of each entry while learning.
         bit_names: a name for each position of a condition. Learning may add more.
         features: the groups of bits, in order, which put conditions into words.
         vital: the position of the bit that the task declares as vital, or -1.
@@ -29,14 +34,18 @@ class Encoding:
 
     def __init__(
         self,
+        entries: Entries,
         parts: Iterable[Part],
         reads_task_bits: bool = False,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.options = dict(options or {})
+        self.entries, self.options = entries, dict(options or {})
         self.reads_task_bits = reads_task_bits
         for part in (parts := tuple(parts)):
             part.check()
+        if tuple((part.path, part.shape) for part in parts) != entries.arrays:
+            raise ValueError("the bits do not fit the entries of the observation")
+        self.seen = np.repeat([[np.inf], [-np.inf]], len(entries), axis=1)
         self._use(parts)
         if self.n_bits > MAX_BITS or not self.channels:
             raise ValueError(
@@ -44,13 +53,17 @@ class Encoding:
                 "fewer bins or thresholds, or pick entries with an ObservationWrapper"
             )
         starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
-        entries = [
+        learning = [
             start + c.entry
             for part, start in zip(parts, starts, strict=False)
             for c in part.channels
             if c.learning is not None
         ]
-        self.survey = Survey(entries) if entries else None
+        self.survey = Survey(learning) if learning else None
+
+    def reading(self, entries: Entries) -> "Encoding":
+        """A copy, which reads observations through these `entries`."""
+        return copy.deepcopy(self, {id(self.entries): entries})
 
     @property
     def learned_thresholds(self) -> dict[str, list[float]]:
@@ -62,29 +75,23 @@ class Encoding:
 
     def take_thresholds(self, thresholds: Mapping[str, Sequence[float]]) -> None:
         """Start from another agent's `learned_thresholds`."""
-        learning = [c for c in self.channels if c.learning is not None]
-        if unknown := thresholds.keys() - {c.feature.name for c in learning}:
+        learning = [(p, c) for p in self.parts for c in p.channels if c.learning is not None]
+        # Rules may have been exported before the env had names.
+        numbers = {entry_names(p.path, p.shape)[c.entry]: i for i, (p, c) in enumerate(learning)}
+        numbers |= {channel.feature.name: index for index, (_, channel) in enumerate(learning)}
+        if unknown := thresholds.keys() - numbers.keys():
             raise ValueError(
                 f"the rules have thresholds for {min(unknown)!r}, which this agent does not learn; "
                 "give it the same encoding= as the agent that they came from"
             )
-        self._put(
-            {
-                index: thresholds[c.feature.name]
-                for index, c in enumerate(learning)
-                if c.feature.name in thresholds
-            }
-        )
+        self._put({numbers[name]: values for name, values in thresholds.items()})
 
-    def encode_and_learn(self, obs: Any) -> tuple[np.ndarray, Growth | None]:
-        """As `encode`, with how the bits have grown if the observation led to new thresholds."""
-        if self.survey is None:
-            return self.encode(obs), None
-        values = self._one(obs)
-        bits = self._bits(values)
-        if not self.survey.see(values):
+    def learn(self, row: np.ndarray) -> tuple[np.ndarray, Growth | None]:
+        """As `bits_of`, with how the bits have grown if the row led to new thresholds."""
+        bits = self.bits_of(row, is_seen=True)
+        if self.survey is None or not self.survey.see(row):
             return bits, None
-        cuts = self.survey.propose(values, self._thresholds, self.options.get("bins"))
+        cuts = self.survey.propose(row, self._thresholds, self.options.get("bins"))
         if len(cuts) > MAX_BITS - self.n_bits:
             raise ValueError(
                 f"telling the observations apart takes over {MAX_BITS} bits, as it would for an "
@@ -93,7 +100,7 @@ class Encoding:
         if not cuts:
             return bits, None
         growth = self._add(cuts)
-        return self._bits(values), growth
+        return self.bits_of(row), growth
 
     def _add(self, cuts: list[Cut]) -> Growth:
         starts = np.cumsum([0, *(len(c.bits) for c in self.channels)])[:-1]
@@ -148,64 +155,46 @@ class Encoding:
             for channel in part.channels:
                 spans[offset + channel.entry] = channel.span or (-np.inf, np.inf)
                 for bit in channel.bits:
-                    tests.append((offset + bit.entry, TESTS.index(bit.test), bit.value))
+                    cut = self.entries.compared(offset + bit.entry, bit.test, bit.value)
+                    tests.append((offset + bit.entry, TESTS.index(bit.test), cut))
                     spans[offset + bit.entry] = channel.span or (-np.inf, np.inf)
         self._tests, self._spans = (
             np.array(tests, np.float64).reshape(-1, 3),
             np.array(spans, np.float64),
         )
-        # The shape of the whole observation, where it is a single array.
-        self._shape = None if self.parts[0].path else self.parts[0].shape
 
     def encode(self, obs: Any) -> np.ndarray:
         """The bits of one observation, as a new uint8 array."""
-        return self._bits(self._one(obs))
+        return self.bits_of(self.entries.one(obs))
 
-    def _one(self, obs: Any) -> np.ndarray:
-        if type(obs) is np.ndarray and obs.shape == self._shape and obs.dtype.kind in "fiub":
-            values = obs.astype(np.float64, "C").ravel()
-        elif type(obs) is int and self._shape == ():
-            values = np.array([obs], np.float64)
-        else:
-            values, batched = self.values_of(obs)
-            if batched:
-                raise ValueError(f"expected one observation, not a batch of {len(values)}")
-            values = values.ravel()
-        return values
-
-    def _bits(self, values: np.ndarray) -> np.ndarray:
+    def bits_of(self, row: np.ndarray, is_seen: bool = False) -> np.ndarray:
         bits = np.empty(self.n_bits, np.uint8)
-        if (entry := _encode(values, self._tests, self._spans, bits)) >= 0:
-            raise self._bad_value(entry, values[entry])
+        if (entry := _encode(row, self._tests, self._spans, bits, self.seen, is_seen)) >= 0:
+            raise self._bad_value(entry, row[entry])
         return bits
 
     def encode_batch(self, obs: Any) -> tuple[np.ndarray, bool]:
         """A row of bits for each observation, and whether `obs` was a batch rather than one."""
-        values, batched = self.values_of(obs)
-        bits = np.empty((len(values), self.n_bits), np.uint8)
-        for row, out in zip(values, bits, strict=True):
-            if (entry := _encode(row, self._tests, self._spans, out)) >= 0:
-                raise self._bad_value(entry, row[entry])
-        return bits, batched
+        rows, is_batch = self.entries.batch(obs)
+        return self.bits_of_all(rows), is_batch
+
+    def bits_of_all(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([self.bits_of(row) for row in rows], np.uint8).reshape(
+            len(rows), self.n_bits
+        )
 
     def compile(self) -> None:
         if self.survey:
             self.survey.compile()
-        _encode(
-            np.zeros(len(self._spans)), self._tests, self._spans, np.empty(self.n_bits, np.uint8)
-        )
-
-    def values_of(self, obs: Any) -> tuple[np.ndarray, bool]:
-        """A row of numbers for each observation, and whether they came as a batch."""
-        return values_of(self.parts, obs)
+        bits = np.empty(self.n_bits, np.uint8)
+        _encode(np.zeros(len(self._spans)), self._tests, self._spans, bits, self.seen, False)
 
     def _bad_value(self, entry: int, value: float) -> ValueError:
         low, high = self._spans[entry]
-        for part in self.parts:
-            if entry < part.size:
+        for part, array in zip(self.parts, self.entries.arrays, strict=True):
+            place = f"entry {entry} of {array.label}" if part.shape else array.label
+            if (entry := entry - part.size) < 0:
                 break
-            entry -= part.size
-        place = f"entry {entry} of {_label(part)}" if part.shape else _label(part)
         if not np.isfinite(value):
             cause = "NaN" if np.isnan(value) else f"infinite ({value})"
             return ValueError(f"{place} is {cause}; an observation must be finite")
@@ -216,14 +205,18 @@ class Encoding:
         )
 
     def to_json(self) -> dict[str, Any]:
-        parts = [part.to_json() for part in self.parts]
-        return {"parts": parts, "reads_task_bits": self.reads_task_bits, "options": self.options}
+        return {
+            "entries": self.entries.to_json(),
+            "parts": [part.to_json() for part in self.parts],
+            "reads_task_bits": self.reads_task_bits,
+            "options": self.options,
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Encoding":
         try:
-            parts = map(Part.from_json, data["parts"])
-            return cls(parts, data["reads_task_bits"] is True, data["options"])
+            entries, parts = Entries.from_json(data["entries"]), map(Part.from_json, data["parts"])
+            return cls(entries, parts, data["reads_task_bits"] is True, data["options"])
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise ValueError(f"not a description of an encoding: {error!r}") from error
 
@@ -237,45 +230,14 @@ class Encoding:
         return f"<Encoding of {len(self.features)} features in {self.n_bits} bits>"
 
 
-def values_of(parts: Sequence[Part], obs: Any) -> tuple[np.ndarray, bool]:
-    """A row of numbers for each observation, and whether `obs` was a batch rather than one."""
-    columns, batches = [], set()
-    for part in parts:
-        array = _numbers(obs, part)
-        batch = array.shape[:1] if array.shape != part.shape else ()
-        if array.shape != batch + part.shape:
-            raise ValueError(
-                f"{_label(part)} has shape {array.shape}; expected the shape {part.shape}, "
-                f"or a batch of shape ({', '.join(map(str, ('n', *part.shape)))})"
-            )
-        batches.add(batch)
-        columns.append(array.reshape(-1, part.size))
-    if len(batches) > 1:
-        raise ValueError(f"the observation's parts have different batch shapes: {batches}")
-    return np.ascontiguousarray(np.concatenate(columns, axis=1)), batches != {()}
-
-
-def _label(part: Part) -> str:
-    return "the observation" + "".join(f"[{key!r}]" for key in part.path)
-
-
-def _numbers(obs: Any, part: Part) -> np.ndarray:
-    try:
-        for key in part.path:
-            obs = obs[key]
-    except (LookupError, TypeError):
-        raise ValueError(f"{_label(part)} is missing from this {type(obs).__name__}") from None
-    try:
-        return np.asarray(obs).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
-        pair = isinstance(obs, tuple) and len(obs) == 2 and isinstance(obs[1], dict)
-        advice = "; env.reset() returns (observation, info), so pass only the first" if pair else ""
-        raise ValueError(
-            f"{_label(part)} must be numbers of shape {part.shape}, not {obs!r:.80}{advice}"
-        ) from None
-
-
-def _fill(values: np.ndarray, tests: np.ndarray, spans: np.ndarray, bits: np.ndarray) -> int:
+def _fill(
+    values: np.ndarray,
+    tests: np.ndarray,
+    spans: np.ndarray,
+    bits: np.ndarray,
+    seen: np.ndarray,
+    is_seen: bool,
+) -> int:
     """Fill `bits` and return -1, or return the first entry that is not allowed."""
     for entry in range(len(spans)):
         value, low, high = values[entry], spans[entry, 0], spans[entry, 1]
@@ -283,6 +245,9 @@ def _fill(values: np.ndarray, tests: np.ndarray, spans: np.ndarray, bits: np.nda
             return entry
         if low > -np.inf and not (low <= value <= high and value == np.floor(value)):
             return entry
+    for entry in range(len(spans) * is_seen):
+        seen[0, entry] = min(seen[0, entry], values[entry])
+        seen[1, entry] = max(seen[1, entry], values[entry])
     for bit in range(len(tests)):
         entry, test, cut = int(tests[bit, 0]), tests[bit, 1], tests[bit, 2]
         if test == _ABOVE:

@@ -1,12 +1,11 @@
 """Choosing thresholds that are easy to read, and that act as they read.
 
-Values are compared in float64, where float32's 1.2 is 1.20000005. A sensor that shows 1.2 would
-then fail `obs <= 1.2`, so a threshold keeps off the values that a sensor takes.
+A float32 sensor's 1.2 is 1.20000005, and its space may not say that it is float32. It would then
+fail `obs <= 1.2`, so a threshold keeps off the values that a sensor takes.
 """
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 
 import numpy as np
 
@@ -41,14 +40,6 @@ def off_values(threshold: float, values: np.ndarray, repeats: bool) -> float:
         room = step / 4 if step else higher[0] - threshold
         return _just_above(threshold, room, is_float32)
     return threshold
-
-
-def off_rounding(threshold: float, step: float, dtype: np.dtype) -> float:
-    """For a sensor of which only the type is known: the threshold if that type holds it exactly,
-    and otherwise one that lies between the multiples of `step`."""
-    if Fraction(repr(threshold)) == float(dtype.type(threshold)):
-        return threshold
-    return _just_above(threshold, step, dtype == np.float32)
 
 
 def _just_above(value: float, room: float, is_float32: bool) -> float:

@@ -3,7 +3,6 @@
 import math
 
 import gymnasium as gym
-import numpy as np
 from gymnasium import spaces
 
 from lcs_agents.encoding.channels import (
@@ -17,31 +16,14 @@ from lcs_agents.encoding.channels import (
     ranges,
 )
 from lcs_agents.encoding.features import Symbols
-from lcs_agents.encoding.round_numbers import off_rounding
+from lcs_agents.encoding.names import entry_names
 from lcs_agents.encoding.thresholds import MOST_LEVELS
+from lcs_agents.envs import Path, leaves
 from lcs_gym.mazes.grid import DIRECTIONS
 from lcs_gym.spaces import BitBox
 
-Path = tuple[str | int, ...]
-
 _HUGE = 1e6  # bounds this far apart stand for "no bound"
 _SMALLEST_IMAGE = 400  # pixels; a smaller grid of bytes is more likely codes, as MiniGrid's view is
-
-
-def leaves(space: gym.Space, path: Path = ()) -> list[tuple[Path, gym.Space]]:
-    """Each space that is neither a `Dict` nor a `Tuple`, with the keys that lead to it."""
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return [(path, space)]
-    inner = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-    return [leaf for key, child in inner for leaf in leaves(child, (*path, key))]
-
-
-def entry_names(path: Path, shape: tuple[int, ...]) -> list[str]:
-    stem = "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in path)
-    stem = stem[1:] if stem.startswith(".") else f"obs{stem}"
-    if shape in ((), (1,)):
-        return [stem]
-    return [f"{stem}{list(index)}" for index in np.ndindex(shape)]
 
 
 def read_space(space: gym.Space, bins: int | None) -> list[Part]:
@@ -120,6 +102,4 @@ def box_entry(name: str, entry: int, space: spaces.Box, bins: int | None) -> Cha
     digits = 2 - math.floor(math.log10((high - low) / bins))
     # Adding 0.0 turns a rounded -0.0 into 0.0.
     cuts = [round(low + (high - low) * i / bins, digits) + 0.0 for i in range(1, bins)]
-    if not isinstance(space, BitBox):  # whose real entries have no levels to fall on
-        cuts = [off_rounding(cut, 10.0**-digits, space.dtype) for cut in cuts]
     return ranges(name, entry, sorted(set(cuts)))

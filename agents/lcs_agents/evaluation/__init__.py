@@ -1,11 +1,9 @@
 """Score a policy on a task, exactly where the task allows it."""
 
 import copy
-import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
 from numbers import Integral
@@ -13,61 +11,22 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
-from lcs_agents.envs import as_env, is_bare, is_from_a_library, layers, step_limit
+from lcs_agents.envs import as_env, layers, step_limit
+from lcs_agents.envs.wrappers import Change, is_bare, is_from_a_library, total_change
 from lcs_agents.evaluation.borrowing import Snapshot, borrowed, global_random_state_kept
-from lcs_agents.evaluation.episodes import play
+from lcs_agents.evaluation.episodes import Episode, play
+from lcs_agents.evaluation.predictors import RuleCounter, as_predictor, predict_of
+from lcs_agents.evaluation.scores import Evaluation
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.task import Task
 
 EPISODES = 100
 QUESTIONS = 1000  # one-step episodes are cheap, and 100 of them cannot show 99% right
 FALLBACK_STEP_LIMIT = 1000
+LONGEST_OWN_LIMIT = 50_000  # how far an episode is followed, to see if the env ends it
 LANES = 32
 BATCH_PREDICTORS = ("lcs_agents.", "stable_baselines3.", "sb3_contrib.")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """Each episode's return, length and success, which is NaN if the task reports none.
-
-    `exact` says that nothing was sampled: every start was played, and nothing was random. `cut`
-    counts the episodes that were stopped because the task has no limit of its own.
-    """
-
-    returns: NDArray[np.float64]
-    steps: NDArray[np.float64]
-    successes: NDArray[np.float64]
-    exact: bool
-    cut: int = 0
-
-    @property
-    def mean_return(self) -> float:
-        return float(self.returns.mean())
-
-    @property
-    def mean_steps(self) -> float:
-        return float(self.steps.mean())
-
-    @property
-    def success_rate(self) -> float:
-        if np.isnan(self.successes).all():
-            return np.nan
-        return float(np.mean(self.successes == 1))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Evaluation) and all(
-            np.array_equal(mine, theirs, equal_nan=True)
-            for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
-        )
-
-    def __repr__(self) -> str:
-        return (
-            f"Evaluation(mean_return={self.mean_return:.4g}, mean_steps={self.mean_steps:.4g}, "
-            f"success_rate={self.success_rate:.4g}, episodes={len(self.returns)}, "
-            f"exact={self.exact}{f', cut={self.cut}' * bool(self.cut)})"
-        )
 
 
 def evaluate(
@@ -78,13 +37,14 @@ def evaluate(
     deterministic: bool = True,
     seed: int = 0,
 ) -> Evaluation:
-    """Play anything with Stable-Baselines3's `predict` on `env`, an id or an Env.
+    """Play a function of the observation, or anything with Stable-Baselines3's `predict`, on `env`,
+    which is an id or an Env.
 
     Without `episodes`, every start of a grid and every question of a small multiplexer is played:
     once if nothing is random, and otherwise equally often, for at least 100 episodes. Other tasks
-    get 100 episodes, or 1,000 if an episode is one question. An episode of a task without a time
-    limit is cut at 1,000 steps, with a warning. `env` and the global random generators are put
-    back as they were.
+    get 100 episodes, or 1,000 if an episode is one question. Where an env has no time limit of any
+    kind, an episode is cut at 1,000 steps, with a warning. `env` and the global random generators
+    are put back as they were.
     """
     evaluator = Evaluator(partial(as_env, env) if isinstance(env, str) else env, episodes, seed)
     try:
@@ -129,6 +89,7 @@ class Evaluator:
         self.is_deterministic = bool(self.starts) and task.deterministic and is_bare(env)
         self.questions = getattr(task, "questions", 0) if ours else 0
         self.limit = step_limit(env) or max(FALLBACK_STEP_LIMIT, self.questions)
+        self._is_limit_known = ours or step_limit(env) is not None
         # Where the aim is to reach food, starving early must not pass for arriving early.
         self.seeks_food = ends_at_food(task)
 
@@ -142,36 +103,66 @@ class Evaluator:
         self, agent: Any, deterministic: bool = True, trained_on: Any = None
     ) -> Evaluation:
         """`trained_on` is the agent's training env, if that is not its attribute `env`."""
-        if not callable(getattr(agent, "predict", None)):
-            raise ValueError(f"{agent!r} has no predict method; call evaluate(agent, env)")
+        module = getattr(getattr(agent, "predict", None), "__module__", "")
+        agent = as_predictor(agent, self.lanes[0].action_space)
         repeatable = deterministic and not getattr(agent, "always_random", False)
         exact = repeatable and self.is_deterministic and self.episodes is None
         resets = self.resets(exact)
-        module = getattr(agent.predict, "__module__", "")
+        is_normalised = _undoes_normalisers(agent) and Change.UNITS in total_change(self.lanes[0])
         batched = bool(self.make) and module.startswith(BATCH_PREDICTORS)
+        batched = batched and not (is_normalised or hasattr(type(agent), "decide"))
         width = min(LANES if batched else 1, len(resets))
-        with self.lent_to(agent, width, trained_on) as (lanes, predict):
-            predict = partial(predict, deterministic=deterministic)
-            played = list(play(predict, lanes if batched else lanes[0], resets, self.limit))
-        returns, steps, successes, cut = np.array(played, np.float64).T
+        with self.lent_to(agent, width, trained_on) as (lanes, agent):
+            predict = predict_of(agent, deterministic)
+            while True:
+                counter = RuleCounter(agent, predict) if hasattr(type(agent), "decide") else None
+                played = list(
+                    play(counter or predict, lanes if batched else lanes[0], resets, self.limit)
+                )
+                if not self.finds_longer_limit(predict, resets, played):
+                    break
+        returns, steps, successes, cut, _ = np.array(played, np.float64).T
         if self.seeks_food:
             steps[successes == 0] = self.limit
-        return Evaluation(returns, steps, successes, exact, int(cut.sum()))
+        shares = counter.shares() if counter else None
+        worst = resets[int(returns.argmin())]
+        return Evaluation(returns, steps, successes, exact, int(cut.sum()), shares, worst)
+
+    def finds_longer_limit(
+        self, predict: Any, resets: Iterable[dict[str, Any]], played: Iterable[Episode]
+    ) -> bool:
+        """Follow episodes that were cut, once, and raise `limit` if the env keeps its own time."""
+        cut = [reset for reset, episode in zip(resets, played, strict=False) if episode.was_cut]
+        if self._is_limit_known or not cut:
+            return False
+        self._is_limit_known = True
+        followed = play(predict, self.lanes[0], cut[:2], LONGEST_OWN_LIMIT)
+        if (first := next(followed)).was_truncated:
+            self.limit = LONGEST_OWN_LIMIT
+        elif not first.was_cut and next(followed, first).steps == first.steps:
+            self.limit = max(self.limit, first.steps)
+        return self.limit > FALLBACK_STEP_LIMIT
 
     @contextmanager
     def lent_to(self, agent: Any, width: int = 1, trained_on: Any = None) -> Iterator[Any]:
-        """That many envs, which scale observations as the agent's own does, and its `predict`."""
+        """That many envs, and the agent as it must read them.
+
+        Ours undo whatever normaliser an env has. For any other, its own statistics are put there.
+        """
         self.lanes += [self.make() for _ in range(width - len(self.lanes))]  # type: ignore[misc]
-        lanes = self.lanes[:width]
+        lanes, undoes = self.lanes[:width], _undoes_normalisers(agent)
         trained_on = getattr(agent, "env", None) if trained_on is None else trained_on
         with ExitStack() as stack:
             stack.enter_context(global_random_state_kept(self.seed))
             for number, lane in enumerate(lanes):
                 if self.make and number not in self._snapshots:
                     self._snapshots[number] = Snapshot(lane)
-                stack.enter_context(borrowed(lane, agent, self._snapshots.get(number)))
-                _copy_statistics(trained_on, lane)
-            yield lanes, _predictor(agent)
+                stack.enter_context(borrowed(lane, agent, self._snapshots.get(number), undoes))
+                if not undoes:
+                    _copy_statistics(trained_on, lane)
+            if undoes and (agent.entries.units or Change.UNITS in total_change(lanes[0])):
+                agent = agent.reading(lanes[0])
+            yield lanes, agent
 
     def resets(self, exact: bool) -> list[dict[str, Any]]:
         """The arguments of `reset` for each episode."""
@@ -196,18 +187,8 @@ def ends_at_food(task: gym.Env) -> bool:
     return isinstance(task, MazeEnv) and task.meals == 1
 
 
-def _predictor(agent: Any) -> Callable[..., Any]:
-    """Its `predict`, behind the VecNormalize that it trained with, with masks if it takes any."""
-    parameters = inspect.signature(agent.predict).parameters.values()
-    takes_masks = any(p.name == "action_masks" or p.kind is p.VAR_KEYWORD for p in parameters)
-    scaler = getattr(agent, "get_vec_normalize_env", lambda: None)()
-
-    def predict(obs: Any, **arguments: Any) -> Any:
-        if not takes_masks:
-            arguments.pop("action_masks", None)
-        return agent.predict(scaler.normalize_obs(obs) if scaler else obs, **arguments)
-
-    return predict
+def _undoes_normalisers(agent: Any) -> bool:
+    return hasattr(type(agent), "reading") and agent.entries.own_units
 
 
 def _copy_statistics(source: Any, target: gym.Env) -> None:

@@ -17,6 +17,7 @@ class Episode(NamedTuple):
     steps: int
     success: float  # NaN if the task reports none
     was_cut: bool  # by `play`'s limit, where the env would have gone on
+    was_truncated: bool  # by the env
 
 
 def play(
@@ -56,7 +57,7 @@ def play(
                 if (over := terminated or truncated) or step == limit:
                     success = info.get("is_success")
                     success = np.nan if success is None else float(success)
-                    ended[lane] = Episode(returns[lane], step, success, not over)
+                    ended[lane] = Episode(returns[lane], step, success, not over, bool(truncated))
                 elif masks[lane] is not None:
                     masks[lane] = readers[lane](info)
         yield from (ended[lane] for lane in range(count))

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Explanation:
         rules: every matching rule, grouped in that order. Where a rule's vote is not simply its
             strength, it has the further figure `bid` or `vote`.
         reason: why the action won, as a sentence.
+        outside: for each input that lies beyond what was seen in training, a sentence that says so.
     """
 
     situation: str
@@ -39,6 +40,7 @@ class Explanation:
     votes: Mapping[str, float]
     rules: RuleSet
     reason: str
+    outside: Mapping[str, str] = field(default_factory=dict)
 
     def _parts(self) -> list[str | list[list[str]]]:
         counts: dict[tuple[int, str], int] = {}
@@ -50,6 +52,7 @@ class Explanation:
                 shown.append(rule)
         words = ", ".join(in_words(self.situation, self.rules.features))
         parts: list[str | list[list[str]]] = [f"Situation {self.situation}: {words}", self.reason]
+        parts += self.outside.values()
         if self.votes:
             scores = list(map(list, _printed(self.votes).items()))
             parts.append([["action", "score"], *scores])

@@ -9,27 +9,20 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from lcs_agents.encoding import Encoding, moved_encoding
+from lcs_agents.encoding import Encoding
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.encoding.features import Feature, Ranges, Symbols
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, VALUE
-from lcs_agents.envs import (
-    from_recipe,
-    is_from_a_library,
-    layers,
-    mask_reader,
-    space_of,
-    step_limit,
-)
-from lcs_agents.evaluation.borrowing import borrowed
+from lcs_agents.envs import from_recipe, mask_reader
+from lcs_agents.envs.wrappers import Change, is_bare, single_env
 from lcs_agents.rules.levels import bits_of, level_count, levels_of, places_of
-from lcs_agents.rules.playing import Playground, remembered
+from lcs_agents.rules.playing import Playground, Situation, remembered
+from lcs_agents.short.rule_list import RuleList
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.questions.question import QuestionEnv
 
 MOST_TO_LIST = 4096
-LONGEST_EPISODE = 1000
 
 
 class Inputs(NamedTuple):
@@ -49,11 +42,12 @@ class Sources(NamedTuple):
 
     encoding: Encoding
     actions: Actions
+    bans: RuleList
     observations: Any
     env: Any
     recipe: dict[str, Any] | None
     stored: np.ndarray | None
-    user: Any  # whoever trains on `env`, for `borrowed`
+    user: Any  # the agent itself
 
 
 def inputs_for(engine: Engine, sources: Sources) -> Inputs:
@@ -69,18 +63,19 @@ def inputs_for(engine: Engine, sources: Sources) -> Inputs:
             raise ValueError(
                 "compacting an agent with memory needs a single env to play; use set_env"
             )
-        with borrowed(ground.env, sources.user):
+        with ground.borrowed():
             return _played(engine, ground)
     listed = _of_task(engine, ground) or _every_input(engine, sources.encoding.features)
     if ground is None:
         return listed or inputs_without_play(engine, sources)
-    with borrowed(ground.env, sources.user):
+    with ground.borrowed():
         if listed and not _has_masks(ground.env):
             return listed
         played = _played(engine, ground)
     if listed is None:
         return played
-    source = f"{listed.source.format(f'{len(listed.bits):,}')}, and under the masks met in play"
+    source = listed.source.format(f"{len(listed.bits):,}")
+    source += " where every action is allowed, and under the masks met in play"
     bits, memories, masks = map(np.vstack, zip(listed[:3], played[:3], strict=True))
     return Inputs(bits, memories, masks, source)
 
@@ -89,12 +84,12 @@ def inputs_without_play(engine: Engine, sources: Sources) -> Inputs:
     """The best that can be had, for an agent without memory, with no step on an env."""
     encoding = sources.encoding
     if sources.observations is not None:
-        bits = encoding.encode_batch(sources.observations)[0]
-        if not len(bits):
+        rows, _ = encoding.entries.batch(sources.observations)
+        if not len(rows):
             raise ValueError("observations is empty; give some, or leave it out")
-        return fresh_inputs(
-            engine, bits, "the {} different situations among the given observations"
-        )
+        source = "the {} different situations among the given observations"
+        given = fresh_inputs(engine, encoding.bits_of_all(rows), source)
+        return given._replace(masks=sources.bans.compiled.act(rows).allowed.view(bool))
     if encoding.reads_task_bits and (listed := _of_task(engine, playground(sources))):
         return listed
     if sources.stored is not None and len(sources.stored):
@@ -118,24 +113,13 @@ def examples(patterns: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
 
 
 def playground(sources: Sources) -> Playground | None:
-    """The agent's env with as few wrappers as give the same bits, actions, masks and rewards."""
-    candidates: list[gym.Env] = []
-    if sources.env is not None:
-        for layer in layers(sources.env):
-            if isinstance(layer, gym.Wrapper) and _changes_the_task(layer):
-                candidates.clear()
-            if isinstance(layer, gym.Env) and layer.render_mode != "human":
-                candidates.append(layer)
-    elif sources.recipe:
+    """On the agent's env as it was given, or one of its sub-envs, or else on one made anew."""
+    undone = Change.UNITS if sources.encoding.entries.own_units else Change.NOTHING
+    env = None if sources.env is None else single_env(sources.env, undone | Change.REWARD_UNITS)
+    if env is None and sources.recipe:
         with suppress(ValueError):
-            candidates.append(from_recipe(sources.recipe))
-    for env in candidates:
-        with suppress(ValueError):  # other bits
-            if env.action_space == space_of(sources.env or env, "action_space"):
-                limit = step_limit(candidates[-1]) or LONGEST_EPISODE
-                encoding = moved_encoding(sources.encoding, env)
-                return Playground(env, encoding, sources.actions, min(limit, LONGEST_EPISODE))
-    return None
+            env = from_recipe(sources.recipe)
+    return None if env is None else Playground(env, sources.encoding, sources.actions, sources.user)
 
 
 def fresh_inputs(engine: Engine, bits: np.ndarray, source: str = "") -> Inputs:
@@ -155,11 +139,6 @@ def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _changes_the_task(wrapper: gym.Wrapper) -> bool:
-    known = is_from_a_library(type(wrapper))
-    return not known or isinstance(wrapper, gym.ActionWrapper | gym.RewardWrapper)
-
-
 def _every_input(engine: Engine, features: Sequence[Feature]) -> Inputs | None:
     if math.prod(map(level_count, features)) > MOST_TO_LIST:
         return None
@@ -172,7 +151,7 @@ def _every_row(features: Sequence[Feature]) -> np.ndarray:
 
 def _of_task(engine: Engine, ground: Playground | None) -> Inputs | None:
     """All that one of our tasks can show when it asks for an action."""
-    if ground is None or not ground.encoding.reads_task_bits:
+    if ground is None or not (ground.encoding.reads_task_bits and is_bare(ground.env)):
         return None
     task, vitals = ground.env.unwrapped, [0, 1]
     if isinstance(task, QuestionEnv) and 2**task.n_bits <= MOST_TO_LIST:
@@ -201,7 +180,8 @@ def _played(engine: Engine, ground: Playground) -> Inputs:
     """The agent's own episodes. With memory there are no detours, which it would not recall."""
     memory, memories = engine.blank_memories(1), []
 
-    def recalling(bits: np.ndarray, mask: np.ndarray, is_first: bool) -> int:
+    def recalling(situation: Situation, is_first: bool) -> int:
+        _, bits, mask = situation
         memory[:] *= not is_first
         memories.append(memory[0].copy())
         return int(engine.predict(bits[None], memory, masks=mask)[0][0]) % engine.layout.actions
@@ -213,5 +193,9 @@ def _played(engine: Engine, ground: Playground) -> Inputs:
     source = f"the {{}} situations met in {len(played.ends):,} episodes"
     source += ", which include every start" * bool(ground.starts)
     source += ", under the env's action masks" * (not played.masks.all())
-    before = np.array(memories) if memories else engine.blank_memories(len(played.bits))
+    before = (
+        np.array(memories[len(memories) - len(played.bits) :])
+        if memories
+        else engine.blank_memories(len(played.bits))
+    )
     return Inputs(played.bits, before, played.masks, source)

@@ -1,8 +1,9 @@
-"""Playing a policy over bits on an env, and keeping every step."""
+"""Playing a policy on an env as it was given, and keeping every step."""
 
 from collections.abc import Callable, Iterator
-from itertools import count
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from itertools import count, tee
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -10,18 +11,27 @@ import numpy as np
 from lcs_agents.encoding import Encoding
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.envs import checked_reward
+from lcs_agents.evaluation import Evaluator
 from lcs_agents.evaluation.episodes import play
 
 PLAYED_STEPS = 20_000
 DETOURS = 0.1  # the share of random actions in every other episode, to see more than one path
 
-# From a row of bits, the allowed actions and whether an episode starts, to an action's index.
-Policy = Callable[[np.ndarray, np.ndarray, bool], int]
+
+class Situation(NamedTuple):
+    row: np.ndarray
+    bits: np.ndarray
+    mask: np.ndarray
+
+
+# From a situation, and whether an episode starts, to an action's index.
+Chooser = Callable[[Situation, bool], int]
 
 
 class Played(NamedTuple):
     """A row for each step, then an entry for each episode: its return and its last step."""
 
+    rows: np.ndarray
     bits: np.ndarray
     masks: np.ndarray
     actions: np.ndarray
@@ -32,23 +42,30 @@ class Played(NamedTuple):
 
 
 class Playground:
-    """An env, which its user has `borrowed`, with episodes of at most `longest` steps."""
+    """An env, with the starts and the time limit that `evaluate` would take."""
 
-    def __init__(self, env: gym.Env, encoding: Encoding, actions: Actions, longest: int) -> None:
-        self.env, self.encoding, self.actions, self.longest = env, encoding, actions, longest
-        listed: list[Any] = getattr(env.unwrapped, "evaluation_starts", list)() or []
-        self.starts = listed if len(listed) < PLAYED_STEPS else []
+    def __init__(self, env: gym.Env, encoding: Encoding, actions: Actions, user: Any) -> None:
+        self.env, self.encoding, self.actions, self.user = env, encoding, actions, user
+        self.evaluator = Evaluator(env)
+        self.starts = self.evaluator.starts if len(self.evaluator.starts) < PLAYED_STEPS else []
 
-    def explore(self, policy: Policy, detours: float = DETOURS) -> Played:
+    @contextmanager
+    def borrowed(self) -> Iterator[Self]:
+        """Play only in here."""
+        with self.evaluator.lent_to(self.user) as (_, reader):
+            self.entries = reader.entries
+            yield self
+
+    def explore(self, choose: Chooser, detours: float = DETOURS) -> Played:
         """An episode from each start, then more, every other one with random actions."""
         rng, episodes = np.random.default_rng(0), 0
 
-        def straying(bits: np.ndarray, mask: np.ndarray, is_first: bool) -> int:
+        def straying(situation: Situation, is_first: bool) -> int:
             nonlocal episodes
             episodes += is_first
-            action = policy(bits, mask, is_first)
+            action = choose(situation, is_first)
             strays = episodes > len(self.starts) and not episodes % 2 and rng.random() < detours
-            return int(rng.choice(np.flatnonzero(mask))) if strays else action
+            return int(rng.choice(np.flatnonzero(situation.mask))) if strays else action
 
         def resets() -> Iterator[dict[str, Any]]:
             for number in count():
@@ -64,39 +81,42 @@ class Playground:
             yield {"seed": first_seed + number, "options": starts[number % len(starts)]}
 
     def play(
-        self, policy: Policy, resets: Iterator[dict[str, Any]], steps: int, lap: int = 1
+        self, choose: Chooser, resets: Iterator[dict[str, Any]], steps: int, lap: int = 1
     ) -> Played:
         """Whole episodes, at least `lap` of them, until `steps` are taken or the resets run out."""
         env, anything = _Outcomes(self.env), np.ones(self.actions.count, bool)
-        rows: list[tuple[np.ndarray, np.ndarray, int]] = []
-        returns, ends = [], []
+        taken, episodes, ends = list[Any](), list[Any](), list[int]()
+        resets, again, once_more = tee(resets, 3)
 
         def predict(obs: Any, episode_start: Any, action_masks: Any = None, **_: Any) -> Any:
-            bits = self.encoding.encode(obs)
+            row = self.entries.one(obs)
             mask = anything if action_masks is None else self.actions.allowed(action_masks)
-            action = policy(bits, mask, bool(episode_start[0]))
-            rows.append((bits, mask, action))
+            situation = Situation(row, self.encoding.bits_of(row), mask)
+            taken.append((*situation, action := choose(situation, bool(episode_start[0]))))
             return self.actions.to_env(action), None
 
-        for episode in play(predict, env, resets, self.longest):
-            returns.append(episode.total_reward)
-            ends.append(len(rows) - 1)
-            if len(rows) >= steps and len(ends) >= lap:
+        for episode in play(predict, env, resets, self.evaluator.limit):
+            episodes.append(episode)
+            ends.append(len(taken) - 1)
+            if len(taken) >= steps and len(ends) >= lap:
                 break
-        columns = *zip(*rows, strict=True), env.rewards, env.terminated, returns, ends
+        returns = [episode.total_reward for episode in episodes]
+        columns = *zip(*taken, strict=True), env.rewards, env.terminated, returns, ends
+        if self.evaluator.finds_longer_limit(predict, again, episodes):
+            return self.play(choose, once_more, steps, lap)
         return Played(*map(np.array, columns))
 
 
-def remembered(choose: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Policy:
-    """A policy without memory, from a function of batches. It asks once for each situation."""
+def remembered(choose: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Chooser:
+    """One without memory, from a function of batches of bits. It asks once for each situation."""
     known: dict[bytes, int] = {}
 
-    def policy(bits: np.ndarray, mask: np.ndarray, is_first: bool) -> int:
-        if (key := bits.tobytes() + mask.tobytes()) not in known:
-            known[key] = int(choose(bits[None], mask[None])[0])
+    def recall(situation: Situation, is_first: bool) -> int:
+        if (key := situation.bits.tobytes() + situation.mask.tobytes()) not in known:
+            known[key] = int(choose(situation.bits[None], situation.mask[None])[0])
         return known[key]
 
-    return policy
+    return recall
 
 
 class _Outcomes(gym.Wrapper):

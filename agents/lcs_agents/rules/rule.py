@@ -93,7 +93,8 @@ class Role(NamedTuple):
 class RuleSet(Sequence[Rule]):
     """An agent's rules at one moment. `features` name the positions of a condition, in order.
 
-    `thresholds` are those that the agent placed itself. Every export carries them.
+    `thresholds` are those that the agent placed itself. Every export carries them. `bans` say
+    which actions it takes to be forbidden where it is given no mask.
     """
 
     def __init__(
@@ -109,6 +110,7 @@ class RuleSet(Sequence[Rule]):
         self.thresholds = dict(thresholds or {})
         self.judge: Callable[[], Mapping[Rule, Role]] = dict
         self.marks: Mapping[Rule, str] = {}
+        self.bans: Sequence[str] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"judge": partial(dict, self.judge())}  # the judge holds an agent
@@ -129,7 +131,7 @@ class RuleSet(Sequence[Rule]):
     def like(self, rules: Iterable[Rule]) -> "RuleSet":
         """Other rules over the same features and actions."""
         others = RuleSet(rules, self.features, self.actions, self.thresholds)
-        others.judge, others.marks = self.judge, self.marks
+        others.judge, others.marks, others.bans = self.judge, self.marks, self.bans
         return others
 
     def top(self, n: int = 10) -> "RuleSet":
@@ -184,16 +186,22 @@ class RuleSet(Sequence[Rule]):
         return [["rule", *columns, "meaning"], *rows]
 
     def __str__(self) -> str:
-        return text_table(self.cells()) + (f"\n// {self._note()}" if self.thresholds else "")
+        note = [f"// {self._note()}"] if self.thresholds else []
+        return "\n".join([text_table(self.cells()), *self._ban_lines(), *note])
+
+    def _ban_lines(self) -> list[str]:
+        return [f"// where no mask is given, {ban}" for ban in self.bans]
 
     def _note(self) -> str:
         return f"{THRESHOLDS}{json.dumps(self.thresholds)}"
 
     def __repr__(self) -> str:
-        return text_table(self[:_PREVIEW].cells()) + self._left_out("\n")
+        preview = text_table(self[:_PREVIEW].cells()) + self._left_out("\n")
+        return "\n".join([preview, *self._ban_lines()])
 
     def _repr_html_(self) -> str:
-        return html_table(self[:_PREVIEW].cells()) + self._left_out("<br>")
+        preview = html_table(self[:_PREVIEW].cells()) + self._left_out("<br>")
+        return "<br>".join([preview, *map(html.escape, self._ban_lines())])
 
     def _left_out(self, line_break: str) -> str:
         more = len(self) - _PREVIEW

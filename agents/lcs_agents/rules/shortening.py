@@ -6,22 +6,30 @@ changes to it are tried on the env.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.features import Symbols
-from lcs_agents.engine.core import Engine
-from lcs_agents.evaluation.borrowing import borrowed
+from lcs_agents.encoding.features import Feature, Symbols
 from lcs_agents.rules.arrays import Rulebook
+from lcs_agents.rules.clauses import Clause, as_rules, choices_by, with_runs
 from lcs_agents.rules.inputs import Sources, choices_of, inputs_without_play, playground
 from lcs_agents.rules.levels import level_count, levels_of
 from lcs_agents.rules.list_search import best_list
 from lcs_agents.rules.losses import Losses
-from lcs_agents.rules.ordered import Clause, RuleList
-from lcs_agents.rules.playing import PLAYED_STEPS, Played, Playground, remembered
+from lcs_agents.rules.playing import (
+    PLAYED_STEPS,
+    Chooser,
+    Played,
+    Playground,
+    Situation,
+    remembered,
+)
+from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.seen import Seen
 
 ROUNDS = 2
 MOST_CHANGES = 40
@@ -31,57 +39,72 @@ _DETOURS = 0.3
 _GLANCE = 0.2  # the share of the episodes in which a change must gain, to play them all
 
 
-def shortened(book: Rulebook, sources: Sources, max_rules: int) -> tuple[RuleList, str]:
-    """The list, and a phrase that says how closely it follows the agent."""
+def shortened(book: Rulebook, sources: Sources, max_rules: int) -> tuple[RuleList, Seen, str]:
+    """The list, what it has seen, and a phrase that says how closely it follows the agent."""
+    encoding = sources.encoding
+
+    def finished(clauses: list[Clause], rows: np.ndarray) -> tuple[RuleList, Seen]:
+        rules = as_rules(clauses, encoding, book.actions).obeying(sources.bans.bans)
+        return rules, Seen.of(encoding.entries.names, rows, encoding.seen)
+
     ground = playground(sources) if sources.observations is None else None
-    if ground is None:
-        inputs = inputs_without_play(book.engine, sources)
-        losses = Losses(book.engine, inputs.bits, inputs.masks)
-        rules = _fitted(book, losses, losses.by_votes(), max_rules)
-        source = inputs.source.format(f"{len(losses.bits):,}")
-        share = _agreement(book.engine, rules, losses.bits, losses.masks)
-        return (
-            rules,
-            f"acts as its original does on {share} of {source}; its return was not measured",
-        )
-    with borrowed(ground.env, sources.user):
-        trials = _Trials(book.engine, ground, first_seed=1)
-        rules = _best_on_env(book, trials, max_rules)
-        # On new episodes, as the list was picked for doing well on the others.
-        return rules, _Trials(book.engine, ground, first_seed=10**6).report(rules)
+    if ground is not None:
+        with ground.borrowed():
+            trials = _Trials(book, ground, first_seed=1)
+            rules, seen = finished(_best_on_env(book, trials, max_rules), trials.original.rows)
+            # On new episodes, as the list was picked for doing well on the others.
+            return rules, seen, _Trials(book, ground, first_seed=10**6).report(rules)
+    inputs = inputs_without_play(book.engine, sources)
+    losses = Losses(book.engine, inputs.bits, inputs.masks)
+    clauses = _fitted(book, losses, losses.by_votes(), max_rules)
+    share = _share(_chosen(book, clauses, losses.bits, losses.masks) == losses.choices)
+    source = inputs.source.format(f"{len(losses.bits):,}")
+    given = np.zeros((0, len(encoding.entries)))
+    if sources.observations is not None:
+        given, _ = encoding.entries.batch(sources.observations)
+    agreement = f"acts as its original does on {share} of {source}; its return was not measured"
+    return *finished(clauses, given), agreement
 
 
 class _Trials:
     """Episodes that the agent has played, and that lists play with the same luck."""
 
-    def __init__(self, engine: Engine, ground: Playground, first_seed: int) -> None:
-        self.engine, self.ground, self.first_seed = engine, ground, first_seed
-        self.policy = remembered(partial(choices_of, engine))
+    def __init__(self, book: Rulebook, ground: Playground, first_seed: int) -> None:
+        self.book, self.ground, self.first_seed = book, ground, first_seed
+        self.policy = remembered(partial(choices_of, book.engine))
         resets = ground.trials(
             first_seed, _EPISODES_OVER_STARTS if ground.starts else MOST_EPISODES
         )
         self.original = ground.play(self.policy, resets, PLAYED_STEPS, len(ground.starts))
 
-    def play(self, rules: RuleList, share: float = 1) -> Played:
-        """That share of the episodes. A list whose episodes are far longer plays fewer."""
-        episodes = math.ceil(share * len(self.original.returns))
-        steps = math.ceil(2 * share * max(len(self.original.actions), PLAYED_STEPS))
-        resets = islice(self.ground.trials(self.first_seed, episodes), episodes)
-        return self.ground.play(remembered(rules.choose), resets, steps)
+    def play(self, clauses: list[Clause], share: float = 1) -> Played:
+        return self._play(remembered(partial(_chosen, self.book, clauses)), share)
 
     def report(self, rules: RuleList) -> str:
-        original, returns = self.original, self.play(rules).returns
-        share = _agreement(self.engine, rules, original.bits, original.masks)
+        def choose(situation: Situation, is_first: bool) -> int:
+            return int(rules.compiled.act(situation.row[None], situation.mask).actions[0])
+
+        original, returns = self.original, self._play(choose).returns
+        share = _share(
+            rules.compiled.act(original.rows, original.masks).actions == original.actions
+        )
         return (
             f"acts as its original does on {share} of that agent's steps, and returns "
             f"{returns.mean():.4g} against its {original.returns[: len(returns)].mean():.4g} over "
             f"the same {len(returns):,} episodes"
         )
 
+    def _play(self, choose: Chooser, share: float = 1) -> Played:
+        """That share of the episodes. A list whose episodes are far longer plays fewer."""
+        episodes = math.ceil(share * len(self.original.returns))
+        steps = math.ceil(2 * share * max(len(self.original.actions), PLAYED_STEPS))
+        resets = islice(self.ground.trials(self.first_seed, episodes), episodes)
+        return self.ground.play(choose, resets, steps)
 
-def _best_on_env(book: Rulebook, trials: _Trials, max_rules: int) -> RuleList:
+
+def _best_on_env(book: Rulebook, trials: _Trials, max_rules: int) -> list[Clause]:
     plays = [trials.ground.explore(trials.policy, _DETOURS), trials.original]
-    tried: list[RuleList] = []
+    tried: list[list[Clause]] = []
     best, best_returns = 0, np.zeros(0)
     for _ in range(ROUNDS):
         bits, masks = np.vstack([p.bits for p in plays]), np.vstack([p.masks for p in plays])
@@ -100,33 +123,37 @@ def _best_on_env(book: Rulebook, trials: _Trials, max_rules: int) -> RuleList:
     return _climbed(trials, tried[best], best_returns)
 
 
-def _climbed(trials: _Trials, rules: RuleList, returns: np.ndarray) -> RuleList:
+def _climbed(trials: _Trials, rules: list[Clause], returns: np.ndarray) -> list[Clause]:
     """Try small changes on the env, as copying a noisy agent also copies its noise."""
-    tried, waiting = [rules], _neighbours(rules)
+    has_masks = not trials.original.masks.all()
+    neighbours = partial(_neighbours, features=trials.book.features, has_masks=has_masks)
+    tried, waiting = [rules], neighbours(rules)
     while len(tried) <= MOST_CHANGES and (changed := next(waiting, None)):
         if changed in tried:
             continue
         tried.append(changed)
         is_promising = _beats(trials.play(changed, _GLANCE).returns, returns, by=0)
         if is_promising and _beats(new := trials.play(changed).returns, returns):
-            rules, returns, waiting = changed, new, _neighbours(changed)
+            rules, returns, waiting = changed, new, neighbours(changed)
     return rules
 
 
-def _neighbours(rules: RuleList) -> Iterator[RuleList]:
+def _neighbours(
+    rules: list[Clause], features: Sequence[Feature], has_masks: bool
+) -> Iterator[list[Clause]]:
     """The list without a feature, without one condition, or with one bound moved by a level."""
     for feature in sorted({feature for clause in rules for feature in clause.accepts}):
-        yield rules.with_runs(range(len(rules)), feature, None)
+        yield with_runs(rules, range(len(rules)), feature, None, has_masks)
     conditions = [(i, *pair) for i, clause in enumerate(rules) for pair in clause.accepts.items()]
     for place, feature, _ in conditions:
-        yield rules.with_runs([place], feature, None)
+        yield with_runs(rules, [place], feature, None, has_masks)
     for place, feature, ((first, last), *others) in conditions:
-        if not (others or isinstance(rules.features[feature], Symbols)):
-            top = level_count(rules.features[feature]) - 1
+        if not (others or isinstance(features[feature], Symbols)):
+            top = level_count(features[feature]) - 1
             moves = [(-1, 0), (1, 0)] * (first > 0) + [(0, -1), (0, 1)] * (last < top)
             for low, high in ((first + down, last + up) for down, up in moves):
                 if 0 <= high - low < top:
-                    yield rules.with_runs([place], feature, ((low, high),))
+                    yield with_runs(rules, [place], feature, ((low, high),), has_masks)
 
 
 def _beats(returns: np.ndarray, others: np.ndarray, by: float = 1) -> bool:
@@ -137,17 +164,19 @@ def _beats(returns: np.ndarray, others: np.ndarray, by: float = 1) -> bool:
 
 def _fitted(
     book: Rulebook, losses: Losses, table: np.ndarray, max_rules: int, seed: int = 0
-) -> RuleList:
+) -> list[Clause]:
     """The search is local, so each seed is a new chance."""
     levels = levels_of(losses.bits, book.features)
     found = best_list(
         levels, losses.masks, table, book.features, max_rules, np.random.default_rng(seed)
     )
-    clauses = [Clause(accepts, book.actions.first + index) for accepts, index in found]
-    return RuleList(clauses, book.features, book.actions, not losses.masks.all())
+    return [Clause(*each) for each in found]
 
 
-def _agreement(engine: Engine, rules: RuleList, bits: np.ndarray, masks: np.ndarray) -> str:
+def _chosen(book: Rulebook, clauses: list[Clause], bits: np.ndarray, masks: np.ndarray) -> Any:
+    return choices_by(clauses, levels_of(bits, book.features), masks)
+
+
+def _share(is_alike: np.ndarray) -> str:
     """Rounded down, so that 100% means all."""
-    same = np.count_nonzero(rules.choose(bits, masks) == choices_of(engine, bits, masks))
-    return f"{1000 * same // len(bits) / 10:g}%"
+    return f"{1000 * np.count_nonzero(is_alike) // len(is_alike) / 10:g}%"

@@ -17,7 +17,7 @@ from lcs_agents.storage import migrations, sparse
 from lcs_agents.storage.atomic import replacing
 
 FORMAT = "lcs-gym agent"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2 * 2**30
 MAX_HEADER_BYTES = 16 * 2**20
 _HEADER = "header.json"
@@ -123,8 +123,8 @@ def _unpack(archive: zipfile.ZipFile) -> tuple[dict[str, Any], dict[str, np.ndar
         )
     if top["version"] == 1:
         _check_size(migrations.size_of_version_1(top), MAX_BYTES)
-        return migrations.from_version_1(top, content)
-    if top["version"] != VERSION:
+        return migrations.from_version_2(*migrations.from_version_1(top, content))
+    if top["version"] not in (2, VERSION):
         raise ValueError(f"there is no format version {top['version']}")
     arrays, room = {}, MAX_BYTES
     for name in top["arrays"]:
@@ -135,7 +135,8 @@ def _unpack(archive: zipfile.ZipFile) -> tuple[dict[str, Any], dict[str, np.ndar
                 io.BytesIO(content(f"arrays/{name}.npy")), False
             )
         room -= arrays[name].nbytes
-    return dict(top["agent"]), arrays
+    header = dict(top["agent"])
+    return migrations.from_version_2(header, arrays) if top["version"] == 2 else (header, arrays)
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -1,7 +1,7 @@
 """Agents saved in older formats, as the present format would hold them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ _PLANNING = _ONLY_PLANNING | {"population_size", "discovery", "gamma", "explorat
 _PLANNING |= {"ga_threshold", "crossover_probability", "mutation_rate", "memory", "history"}
 _PLANNING |= {"skip_repeats"}
 _UNUSED = {"XCS": _ONLY_PLANNING | {"exploration"}, "ACS2": _ONLY_PLANNING | {"tolerance"}}
+_MOST_ENTRIES = 2**20
 _NEW_NAMES = {"places": "states", "place": "state_id", "steps": "transitions", "ledger": "counters"}
 
 
@@ -54,6 +55,56 @@ def from_version_1(top: Header, content: Callable[[str], bytes]) -> tuple[Header
         del settings["offspring_strength"]
     header["classes"] = [*(f":{name}" for name in users), ours]
     return header, arrays
+
+
+def from_version_2(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    """It knew less of an observation's entries, and its agents learned on normalised values."""
+    encoding = header["encoding"]
+    count = sum(math.prod(part["shape"]) for part in encoding["parts"])
+    if not 0 < count <= _MOST_ENTRIES:
+        raise ValueError(f"its observations cannot have {count} entries")
+    names = [f"obs[{entry}]" for entry in range(count)]
+    bounds = encoding.get("low", [-1e100] * count), encoding.get("high", [1e100] * count)
+    facts = [[low, high, False, False] for low, high in zip(*bounds, strict=True)]
+    words, reads_numbers, reads_signs = [], "low" in encoding, False
+    for channel, entries in _channels(encoding):
+        feature, span = channel["feature"], channel["span"]
+        if feature["kind"] != "symbols":
+            names[entries[0]], reads_numbers = feature["name"], reads_numbers or not span
+        else:
+            reads_signs, span = reads_signs or not span, (0, 1)
+            for entry, bit in zip(entries, channel["bits"], strict=True):
+                names[entry] = bit[0]
+            if any(code != meaning for code, meaning in feature["meanings"].items()):
+                words.append([feature, entries])
+        for entry in entries if span else ():
+            facts[entry] = [*span, True, False]
+    if len(set(names)) < count:
+        names = [f"{name} ({entry})" for entry, name in enumerate(names)]
+    signs = np.repeat([[1e30], [0], [1], [0], [1]], count, axis=1).tolist()  # as a `Scaling`
+    described = {
+        "arrays": [[part["path"], part["shape"]] for part in encoding["parts"]],
+        "names": encoding.get("names") or encoding["options"].get("names") or names,
+        "facts": facts,
+        "words": words,
+        # Without a recipe the env was wrapped, and the rules may be in a normaliser's units.
+        "own_units": bool(header["env"]) or not reads_numbers,
+        "scaling": signs if reads_signs and not reads_numbers else None,
+    }
+    header["encoding"] = described if "low" in encoding else encoding | {"entries": described}
+    return header, arrays
+
+
+def _channels(encoding: Header) -> Iterator[tuple[Header, list[int]]]:
+    """Each with its entries, counted through the whole observation."""
+    start = 0
+    for part in encoding["parts"]:
+        for channel in part["channels"]:
+            yield (
+                channel,
+                [start + bit[1] for bit in channel["bits"]] or [start + channel["learning"]],
+            )
+        start += math.prod(part["shape"])
 
 
 def _declare_vital(encoding: Header) -> bool:

@@ -30,8 +30,8 @@ class BitLearner:
         self._choose, self._observe = self.engine.prepare_steps()
         self._wait = self.owner.between_steps()
 
-    def begin(self, stream: int, obs: Any) -> None:
-        self._first[stream] = self._read(obs)
+    def begin(self, stream: int, row: np.ndarray) -> None:
+        self._first[stream] = self._read(row)
 
     def choose(self, stream: int, mask: np.ndarray) -> Any:
         bits, self._first[stream] = self._first[stream], None
@@ -43,20 +43,20 @@ class BitLearner:
     def observe(
         self,
         stream: int,
-        obs: Any,
+        row: np.ndarray,
         mask: np.ndarray,
         reward: float,
         terminated: bool,
         truncated: bool,
     ) -> None:
-        bits = self.encoding.encode(obs) if terminated else self._read(obs)
+        bits = self.encoding.bits_of(row) if terminated else self._read(row)
         self._observe(self.engine.state, stream, bits, mask, reward, terminated, truncated)
         self._wait -= 1
         if not self._wait:
             self._wait = self.owner.between_steps()
 
-    def _read(self, obs: Any) -> np.ndarray:
-        bits, growth = self.encoding.encode_and_learn(obs)
+    def _read(self, row: np.ndarray) -> np.ndarray:
+        bits, growth = self.encoding.learn(row)
         if growth is not None:
             self.owner.grow(growth)
             self._first = [None if old is None else growth.of_bits(old) for old in self._first]

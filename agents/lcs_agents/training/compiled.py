@@ -11,6 +11,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from lcs_agents.engine.bits import pack, unpack
 from lcs_agents.engine.world import World, most_draws_a_step, new_world
 from lcs_agents.envs import layers, step_limit
+from lcs_agents.envs.wrappers import is_bare
 from lcs_agents.training.runners import CHANGING, EnvRunner, Watcher
 from lcs_gym.mazes.forage import ForageEnv
 from lcs_gym.mazes.hunger import HungerEnv
@@ -125,7 +126,7 @@ def tables_of(env: gym.Env) -> Any:
     if (
         type(task) not in TABLE_ENVS
         or {type(layer) for layer in wrappers} - {TimeLimit, OrderEnforcing, PassiveEnvChecker}
-        or any(vars(layer).keys() & {"step", "reset"} for layer in layers(env))
+        or not is_bare(env)
         or len(limits) > 1
     ):
         return None

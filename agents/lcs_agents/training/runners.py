@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from lcs_agents.envs import MAX_REWARD, checked_reward, mask_reader, old_api_error
+from lcs_agents.envs.normalisers import RewardUnits
 from lcs_agents.training.vector import GymnasiumVector, SB3Vector, Steps
 
 RECENT_EPISODES = 100
@@ -20,7 +21,8 @@ _LONGEST_STRETCH = 20_000  # steps between updates of the progress bar
 
 
 class Learner(Protocol):
-    """A stream is one sub-env's run of episodes, and a mask has a uint8 for each action."""
+    """A stream is one sub-env's run of episodes, a row has an observation's entries, and a mask has
+    a uint8 for each action. Rows and rewards are in the env's own units."""
 
     def open_streams(self, count: int) -> None:
         """Drop the episodes in progress, and make room for `count` at a time."""
@@ -28,7 +30,7 @@ class Learner(Protocol):
     def prepare(self) -> None:
         """Called before a run of steps."""
 
-    def begin(self, stream: int, obs: Any) -> None:
+    def begin(self, stream: int, row: np.ndarray) -> None:
         """Take an episode's first observation."""
 
     def choose(self, stream: int, mask: np.ndarray) -> Any:
@@ -37,7 +39,7 @@ class Learner(Protocol):
     def observe(
         self,
         stream: int,
-        obs: Any,
+        row: np.ndarray,
         mask: np.ndarray,
         reward: float,
         terminated: bool,
@@ -61,15 +63,18 @@ class Runner:
     new episodes, and nothing is learned from half a step.
     """
 
-    def __init__(self, env: Any, learner: Learner, actions: Any, seed: int) -> None:
-        self.env, self.learner, self.actions = env, learner, actions
+    def __init__(self, env: Any, learner: Learner, agent: Any, seed: int) -> None:
+        """Of the `agent` it takes the `entries`, the `actions` and the memory of `masks`."""
+        self.env, self.learner, self.actions = env, learner, agent.actions
+        self.entries, self.masks, self._reward_units = agent.entries, agent.masks, RewardUnits(env)
         self.width = 1 if isinstance(env, gym.Env) else int(env.num_envs)
         self.steps = 0
         self.in_episode = False
         self.episodes: deque[dict[str, Any]] = deque(maxlen=RECENT_EPISODES)
         self._seed: int | None = seed
         self._began = time.time()
-        self._anything = np.ones(actions.count, np.uint8)
+        self._anything = np.ones(self.actions.count, np.uint8)
+        self.masks.forget_episodes()
         learner.open_streams(self.width)
 
     def prepare(self) -> None:
@@ -85,8 +90,14 @@ class Runner:
             info = {"r": total, "l": length, "t": time.time() - self._began}
         self.episodes.append(info)
 
-    def _allowed(self, mask: Any) -> np.ndarray:
-        return self._anything if mask is None else self.actions.allowed(mask).view(np.uint8)
+    def _allowed(self, stream: int, row: np.ndarray, mask: Any) -> np.ndarray:
+        if mask is None:
+            return self._anything
+        allowed = self.actions.allowed(mask).view(np.uint8)
+        if np.isfinite(row).all():  # the learner refuses any other
+            with CHANGING:
+                self.masks.see(stream, row, allowed)
+        return allowed
 
 
 class EnvRunner(Runner):
@@ -100,6 +111,7 @@ class EnvRunner(Runner):
         learner, env = self.learner, self.env if watcher is None else watcher.monitored
         learner.prepare()
         choose, observe, read_mask = learner.choose, learner.observe, mask_reader(self.env)
+        read, is_normalised = self.entries.one, bool(self._reward_units.places)
         for _step in range(steps):
             starts_episode, self.in_episode = not self.in_episode, False
             if starts_episode:
@@ -112,13 +124,15 @@ class EnvRunner(Runner):
             self.steps += 1
             if type(reward) is not float or not abs(reward) <= MAX_REWARD:
                 reward = checked_reward(reward)
-            mask = None if terminated else read_mask(info)
+            if is_normalised:
+                reward = self._reward_units(reward)
+            row, mask = read(obs), None if terminated else read_mask(info)
             if mask is None or (truncated and not mask.any()):
                 self._mask = self._anything
             else:
-                self._mask = self._allowed(mask)
+                self._mask = self._allowed(0, row, mask)
             with CHANGING:
-                observe(0, obs, self._mask, reward, bool(terminated), bool(truncated))
+                observe(0, row, self._mask, reward, bool(terminated), bool(truncated))
             self._total, self._length = self._total + reward, self._length + 1
             if terminated or truncated:
                 self._note_episode(self._total, self._length, info.get("episode"))
@@ -135,10 +149,11 @@ class EnvRunner(Runner):
             raise old_api_error(env) if "'seed'" in str(error) else error from None
         if not (isinstance(begun, tuple) and len(begun) == 2 and isinstance(begun[1], dict)):
             raise old_api_error(env)
-        self._mask, self._total, self._length = self._allowed(read_mask(begun[1])), 0.0, 0
-        self._seed = None
+        row = self.entries.one(begun[0])
+        self._mask = self._allowed(0, row, read_mask(begun[1]))
+        self._seed, self._total, self._length = None, 0.0, 0
         with CHANGING:
-            self.learner.begin(0, begun[0])
+            self.learner.begin(0, row)
 
 
 class VectorRunner(Runner):
@@ -169,27 +184,31 @@ class VectorRunner(Runner):
         return True
 
     def _reset(self) -> None:
-        observations = self.vector.rows(self.vector.reset(self._seed))
-        self._seed, self._masks = None, [self._allowed(mask) for mask in self.vector.masks()]
+        rows, self._seed = self._rows(self.vector.reset(self._seed)), None
+        self._masks = list(map(self._allowed, range(self.width), rows, self.vector.masks()))
         self._idle, self._chosen = [False] * self.width, [None] * self.width
         self._totals, self._lengths = [0.0] * self.width, [0] * self.width
         with CHANGING:
-            for stream, obs in enumerate(observations):
-                self.learner.begin(stream, obs)
+            for stream, row in enumerate(rows):
+                self.learner.begin(stream, row)
+
+    def _rows(self, observations: Any) -> np.ndarray:
+        return self.entries.batch(observations)[0]
 
     def _observe(self, result: Steps) -> None:
-        rewards = [checked_reward(reward) for reward in np.ravel(result.rewards).tolist()]
+        given = map(checked_reward, np.ravel(result.rewards).tolist())
+        rewards = list(map(self._reward_units, given, range(self.width)))
         masks, infos = self.vector.masks(), None
-        for stream, obs in enumerate(self.vector.rows(result.observations)):
+        for stream, row in enumerate(self._rows(result.observations)):
             terminated, truncated = bool(result.terminated[stream]), bool(result.truncated[stream])
             starts, ended = self._idle[stream], terminated or truncated
             self._idle[stream] = ended and stream not in result.finals
-            self._masks[stream] = self._allowed(None if self._idle[stream] else masks[stream])
+            mask = None if self._idle[stream] else masks[stream]
+            self._masks[stream] = self._allowed(stream, row, mask)
             if not starts:  # or else this step only reset the sub-env
-                last, mask = (
-                    result.finals.get(stream, obs),
-                    self._anything if ended else self._masks[stream],
-                )
+                final = result.finals.get(stream)
+                last = row if final is None else self.entries.one(final, stream)
+                mask = self._anything if ended else self._masks[stream]
                 self.learner.observe(stream, last, mask, rewards[stream], terminated, truncated)
                 self._totals[stream] += rewards[stream]
                 self._lengths[stream] += 1
@@ -200,7 +219,7 @@ class VectorRunner(Runner):
                 )
                 self._totals[stream], self._lengths[stream] = 0.0, 0
             if starts or stream in result.finals:
-                self.learner.begin(stream, obs)
+                self.learner.begin(stream, row)
 
 
 def run_with_progress_bar(runner: Runner, steps: int, watcher: Watcher | None) -> None:

@@ -165,10 +165,17 @@ class _VectorView(VecEnv):
     def close(self) -> None:
         self.vector.env.close()
 
+    def has_attr(self, attr_name: str) -> bool:
+        if not hasattr(self.base, "call"):  # natively vectorised, with no sub-envs
+            return hasattr(self.base, attr_name)
+        return all(self.base.call("has_wrapper_attr", attr_name))
+
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        if not hasattr(self.base, "get_attr"):  # natively vectorised, with no sub-envs
+        if not self.has_attr(attr_name):  # asking for it would end a worker process
+            raise AttributeError(f"the sub-envs have no attribute {attr_name!r}")
+        if not hasattr(self.base, "call"):
             return [getattr(self.base, attr_name) for _ in self._get_indices(indices)]
-        values = self.base.get_attr(attr_name)
+        values = self.base.call("get_wrapper_attr", attr_name)  # its get_attr would call a method
         return [values[index] for index in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:

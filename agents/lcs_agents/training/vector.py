@@ -32,9 +32,6 @@ class _Vector:
         self._infos: Callable[[], list[dict[str, Any]]] = list  # that go with the observations
         self._ask: Callable[[], Any] | None = None
 
-    def rows(self, batch: Any) -> list[Any]:
-        return [row(batch, index) for index in range(self.env.num_envs)]
-
     def masks(self) -> Sequence[Any]:
         """For the latest observations; None where a sub-env has none."""
         return self._ask() if self._ask else [info.get("action_mask") for info in self._infos()]

@@ -1,7 +1,9 @@
 """ControlLCS: learns what actions do, and evolves a short list of rules on that."""
 
 import math
+import operator
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,27 +12,26 @@ import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base.agent import Agent, Blueprint
-from lcs_agents.methods.control.actions import (
-    AnyActions,
-    control_actions,
-    moved_actions,
-    read_actions,
-)
+from lcs_agents.base.short_policy import ShortPolicy, blank_rules
+from lcs_agents.encoding.amounts import Amounts, AnyActions, read_actions
+from lcs_agents.encoding.entries import LARGEST, Entries
+from lcs_agents.envs import size_of, space_of, step_limit
 from lcs_agents.methods.control.effects import EffectList, effects_in_words
-from lcs_agents.methods.control.explanation import Decision, decision
-from lcs_agents.methods.control.export import source
-from lcs_agents.methods.control.inputs import Inputs, inputs_for
+from lcs_agents.methods.control.frame import Frame
 from lcs_agents.methods.control.learner import ControlLearner
 from lcs_agents.methods.control.model import compile_kernels
-from lcs_agents.methods.control.plot import draw_rules
-from lcs_agents.methods.control.rules import RuleList
 from lcs_agents.methods.control.settings import ControlSettings
-from lcs_agents.storage.atomic import write_text
+from lcs_agents.short.explanation import Decision
+from lcs_agents.short.program import Outcome
+from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.seen import Seen
 from lcs_agents.training.logged import logged_steps
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MAX_INPUTS, MAX_CHOICES, MAX_AMOUNTS = 64, 32, 8
 
 
 class ControlLCS(Agent):
@@ -39,15 +40,31 @@ class ControlLCS(Agent):
     It learns the effects of actions as rules with computed predictions, and evolves whole policies
     on episodes that it imagines with them, as a Pittsburgh classifier system does on the env.
 
-    `encoding` is a dict with `names`, one for each entry of the observation, and `action_names`.
+    Args:
+        rules: the policy to start from, as text or the `Path` of a text file.
+        guards: likewise, rules that always come first and never change, even while it explores.
+        inputs: likewise, derived inputs that its rules may read.
+        encoding: a dict with `names` and `action_names`, in place of the env's own. The other
+            arguments are those of `Agent`.
     """
 
     Settings = ControlSettings
     acts_one_way = True  # `deterministic` changes nothing
 
-    encoding: Inputs
+    encoding: Entries
     actions: AnyActions
-    _listed: tuple[Any, RuleList] | None
+    _made_from: tuple[Any, ...]
+
+    def __init__(
+        self,
+        *policy_and_env: Any,
+        rules: Any = None,
+        guards: Any = None,
+        inputs: Any = None,
+        **arguments: Any,
+    ) -> None:
+        self._texts = {"inputs": inputs, "guards": guards, "rules": rules}
+        super().__init__(*policy_and_env, **arguments)
 
     def predict(
         self,
@@ -56,12 +73,12 @@ class ControlLCS(Agent):
         episode_start: Any = None,
         deterministic: bool = True,
         action_masks: Any = None,
-    ) -> tuple[np.ndarray, None]:
-        """The action for one observation or a batch. There is no memory, and no chance."""
-        rows, is_batch = self.encoding.batch(observation)
-        chosen = map(self.rules.act, rows.tolist(), self._allowed(action_masks, len(rows)))
-        actions = self.actions.to_env_batch(list(chosen))
-        return (actions if is_batch else actions[0]), None
+    ) -> tuple[np.ndarray, Any]:
+        return self._acting().predict(observation, state, episode_start, True, action_masks)
+
+    def decide(self, *arguments: Any, **options: Any) -> Outcome:
+        """As `ShortPolicy.decide`."""
+        return self._acting().decide(*arguments, **options)
 
     def explain(
         self,
@@ -70,30 +87,43 @@ class ControlLCS(Agent):
         episode_start: Any = None,
         action_masks: Any = None,
     ) -> Decision:
-        """Which rule acts, and why those before it do not."""
-        values = self.encoding.one(observation).tolist()
-        return decision(self.rules, values, self._allowed(action_masks, 1)[0])
-
-    def learn_from(
-        self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any
-    ) -> Self:
-        """Learn from logged steps, in the order in which they happened. No env step is taken."""
-        columns = observations, actions, rewards, next_observations, terminated
-        log = logged_steps(self.encoding.batch, self.actions.from_env, *columns)
-        with CHANGING:
-            self.learner.learn_from(log)
-        return self
+        return self.compact().explain(observation, state, episode_start, action_masks)
 
     def export(self, path: str | PathLike[str]) -> Path:
-        """Write the rules as a Python file with `act(obs, action_masks=None)` and no imports."""
-        write_text(path, source(self.rules, self.encoding))
-        return Path(path)
+        return self._acting().export(path)
 
     def plot(
         self, x: str | int | None = None, y: str | int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the action over two inputs, by name or number; by default, those that weigh most."""
-        return draw_rules(self.rules, self._remembered()["state"], (x, y), ax)
+        """As `ShortPolicy.plot`."""
+        self._remembered()
+        return self.compact().plot(x, y, ax)
+
+    def compact(self) -> ShortPolicy:
+        """The policy as it is now, without all that it was learned from."""
+        with CHANGING:
+            seen = Seen.of(
+                self.learner.frame.names,
+                self.learner.experience.steps["state"],
+                self.learner.experience.ranges,
+            )
+            return ShortPolicy.of(self.rules, seen, self)
+
+    def learn_from(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        next_observations: Any,
+        terminated: Any,
+        truncated: Any = None,
+    ) -> Self:
+        """Learn from logged steps, a row for each. No env step is taken or counted."""
+        columns = observations, actions, rewards, next_observations, terminated, truncated
+        log = logged_steps(self.entries, self.actions, columns)
+        with CHANGING:
+            self.learner.learn_from(log, step_limit(self.env))
+        return self
 
     def compile(self) -> Self:
         """Compile the kernels, or load them, so that `learn` need not."""
@@ -103,14 +133,20 @@ class ControlLCS(Agent):
     @property
     def rules(self) -> RuleList:
         """The policy. What it prints is exactly what acts."""
-        policy = self.learner.policy
-        if self._listed is None or self._listed[0] is not policy:
-            self._listed = policy, self.learner.rules_of(policy)
-        return self._listed[1]
+        return self._acting().rules
 
     @property
     def rule_count(self) -> int:
-        return len(self.learner.policy.tests)
+        return len(self.learner.frame.guards) + len(self.learner.rules)
+
+    @property
+    def has_memory(self) -> bool:
+        return self._acting().has_memory
+
+    @property
+    def n_updates(self) -> int:
+        """How many rounds of learning there have been."""
+        return self.learner.rounds
 
     @property
     def effects(self) -> EffectList:
@@ -118,28 +154,37 @@ class ControlLCS(Agent):
         with CHANGING:
             self._remembered()
             model = self.learner.model(np.random.default_rng(0))
-        return effects_in_words(model, self.encoding.names, self.actions)
+        return effects_in_words(model, self.learner.frame.names, self.actions)
 
     # What `Agent` asks for:
 
     def design(self, env: Any, settings: Any, encoding: Any) -> Blueprint:
-        options = {"names": encoding.names} if isinstance(encoding, Inputs) else encoding or {}
-        if not isinstance(options, Mapping) or options.keys() - {"names", "action_names"}:
+        if not 0 < (count := size_of(space_of(env, "observation_space"))) <= MAX_INPUTS:
             raise ValueError(
-                f"encoding is {encoding!r:.80}; ControlLCS reads numbers as they are, and takes "
-                "only a dict with 'names' and 'action_names'"
+                f"the observation has {count:,} numbers, and ControlLCS reads 1 to {MAX_INPUTS}. "
+                "For an image or many sensors, use an ObservationWrapper to extract a few "
+                "features, such as positions and speeds"
             )
-        inputs = inputs_for(env, options.get("names"))
-        return Blueprint(settings, inputs, control_actions(env, options.get("action_names")))
+        blank = blank_rules(env, encoding)
+        _check_actions(blank.actions, space_of(env, "action_space"))
+        return Blueprint(settings, blank.entries, blank.actions)
 
     @classmethod
     def read_blueprint(cls, settings: Any, header: Mapping[str, Any]) -> Blueprint:
-        inputs = Inputs.from_json(header["encoding"])
-        return Blueprint(settings, inputs, read_actions(header["actions"]))
+        entries = Entries.from_json(header["encoding"])
+        return Blueprint(settings, entries, read_actions(header["actions"]))
 
     def build(self) -> None:
-        self.learner = ControlLearner(self.encoding, self.actions, self.settings, self.generator)
-        self._listed = None
+        frame = Frame(RuleList(self.entries, self.actions), **self._texts)
+        if len(frame.columns) > 2 * MAX_INPUTS:
+            raise ValueError(f"with the derived inputs there are over {2 * MAX_INPUTS}; use fewer")
+        if len(frame.start) > self.settings.max_rules:
+            raise ValueError(
+                f"rules has {len(frame.start)} rules, and max_rules is {self.settings.max_rules}; "
+                "raise that, or give those that must not change as guards="
+            )
+        self.learner = ControlLearner(frame, self.settings, self.generator)
+        self._texts, self._made_from = frame.texts(), ()
 
     def reseed(self) -> None:
         self.learner.generator = self.generator
@@ -147,33 +192,54 @@ class ControlLCS(Agent):
     def apply_settings(self) -> None:
         self.learner.settings = self.settings
 
-    def move_to(self, env: Any) -> None:
-        moved = self.encoding.moved_to(env), moved_actions(self.actions, env)
-        self.encoding, self.actions = self.learner.inputs, self.learner.actions = moved
-
     def new_runner(self, env: Any, seed: int) -> Runner:
         kind = EnvRunner if isinstance(env, gym.Env) else VectorRunner
-        return kind(env, self.learner, self.actions, seed)
+        return kind(env, self.learner, self, seed)
 
     def own_log(self) -> dict[str, float]:
         imagined = self.learner.imagined_return
         return {} if math.isnan(imagined) else {"train/imagined_return": imagined}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.learner.arrays()
+        texts = {f"given_{name}": np.array(text) for name, text in self._texts.items()}
+        return super().arrays() | self.learner.arrays() | texts
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().restore(arrays)
+        self._texts = {name: str(arrays.get(f"given_{name}", "")) or None for name in self._texts}
+        self.build()
         self.learner.restore(arrays)
+
+    def _acting(self) -> ShortPolicy:
+        """It is made anew only when something has changed."""
+        learner = self.learner
+        made_from = learner.rules, self.masks.bans(self.encoding), self.encoding, self.actions
+        if not self._made_from or not all(map(operator.is_, made_from, self._made_from)):
+            rules = replace(learner.frame.rules(learner.rules), entries=self.encoding)
+            rules = rules.obeying(made_from[1], fixed=len(learner.frame.guards))
+            self._short, self._made_from = ShortPolicy.of(rules), made_from
+        return self._short
 
     def _remembered(self) -> np.ndarray:
         if not len(steps := self.learner.experience.steps):
             raise ValueError("this agent has seen no step yet; call learn or learn_from first")
         return steps
 
-    def _allowed(self, action_masks: Any, count: int) -> Any:
-        if action_masks is None:
-            return [None] * count
-        allowed = self.actions.allowed(action_masks).reshape(-1, self.actions.count)
-        if len(allowed) not in (1, count):
-            raise ValueError(f"there are {len(allowed)} action masks for {count} observations")
-        return np.broadcast_to(allowed, (count, self.actions.count))
+
+def _check_actions(actions: AnyActions, space: gym.Space) -> None:
+    if not isinstance(actions, Amounts):
+        if actions.count > MAX_CHOICES:
+            raise ValueError(
+                f"the action space {space} has {actions.count} actions, and ControlLCS chooses "
+                f"among {MAX_CHOICES}. If they are amounts, offer a Box through an ActionWrapper"
+            )
+    elif not ((actions.scale > 0) & (np.abs([actions.low, actions.high]) < LARGEST)).all():
+        raise ValueError(
+            f"each amount of the action space {space} must lie between two different finite "
+            "bounds; declare those"
+        )
+    elif len(actions.names) > MAX_AMOUNTS:
+        raise ValueError(
+            f"the action has {len(actions.names)} numbers, and ControlLCS computes 1 to "
+            f"{MAX_AMOUNTS}. Use an ActionWrapper to drive them from fewer"
+        )

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcs_agents.methods.control.actions import Amounts, AnyActions
+from lcs_agents.encoding.amounts import Amounts, AnyActions
 from lcs_agents.methods.control.model import Model
-from lcs_agents.methods.control.rules import Sum
 from lcs_agents.methods.control.trees import LEAF, Tree
+from lcs_agents.short.language import sum_text
 
 _SMALL = 0.05  # a term is not shown if it spans less than this share of the widest, or of the noise
 
@@ -115,5 +115,5 @@ def _formula(tree: Tree, rule: int, output: int, scale: float, columns: _Columns
     slopes = slopes * shown / columns.scale[:count]
     constant -= slopes @ columns.centre[:count]
     constant *= abs(constant) > 1e-5  # or else it is an error of single precision
-    terms = tuple((float(f"{scale * slopes[i]:.3g}"), int(i)) for i in np.flatnonzero(shown))
-    return Sum(terms, float(f"{scale * constant:.3g}")).text(columns.names)
+    terms = [(float(f"{scale * slopes[i]:.3g}"), columns.names[i]) for i in np.flatnonzero(shown)]
+    return sum_text(terms, float(f"{scale * constant:.3g}"))

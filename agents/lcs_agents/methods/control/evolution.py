@@ -7,8 +7,9 @@ from itertools import cycle
 import numpy as np
 
 from lcs_agents.methods.control.model import ACCOUNTS, Model
-from lcs_agents.methods.control.policy import COMPUTED, Policy, normalised
+from lcs_agents.methods.control.policy import Policy, normalised
 from lcs_agents.methods.control.settings import ControlSettings
+from lcs_agents.short.rules import COMPUTED
 
 MOST_TESTS = 2
 _CANDIDATES, _PARENTS = 24, 6
@@ -96,6 +97,8 @@ class Search:
 
         The model cannot tell what an action is good for where it has seldom been tried.
         """
+        if len(policy.tests) >= self.settings.max_rules:
+            return []
         model, trial, found = self.model, self.model.trial(6), []
         least = model.returns(policy, trial).mean() - _EVIDENT_LOSS * self.lead(policy)
         rows = self.generator.integers(len(model.states), size=500)

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.methods.control.actions import Amounts, AnyActions
+from lcs_agents.encoding.amounts import Amounts, AnyActions
 from lcs_agents.methods.control.evolution import Search
 from lcs_agents.methods.control.experience import Experience
-from lcs_agents.methods.control.inputs import Inputs
+from lcs_agents.methods.control.frame import Frame
 from lcs_agents.methods.control.model import Model, compile_kernels
-from lcs_agents.methods.control.policy import COMPUTED, Policy
-from lcs_agents.methods.control.rules import RuleList
+from lcs_agents.methods.control.policy import Policy, as_rules, as_table
 from lcs_agents.methods.control.scouting import Episode
 from lcs_agents.methods.control.settings import ControlSettings
 from lcs_agents.methods.control.simplifying import simplified
+from lcs_agents.short.parsing import parse_policy
+from lcs_agents.short.rules import COMPUTED
 from lcs_agents.training.logged import LoggedSteps
 
 _FIRST_ROUNDS = (250, 500, 750)
@@ -27,7 +28,6 @@ _YOUTH = 5000  # steps after which the curious policy is used less and less
 _USUAL_CURIOSITY, _HIGH_CURIOSITY = 0.03, 0.3
 _SPREADS = (0, 0.02)  # more noise fills the memory with failures that no good policy meets
 _OFFLINE_ROUNDS = 4
-_SHORTEST_LOGGED_LIMIT = 10  # shorter runs of logged steps are more likely shuffled than cut
 
 
 def next_round(steps: int) -> int:
@@ -48,30 +48,26 @@ class ControlLearner:
 
     def __init__(
         self,
-        inputs: Inputs,
-        actions: AnyActions,
+        frame: Frame,
         settings: ControlSettings,
         generator: np.random.Generator,
     ) -> None:
-        self.inputs, self.actions = inputs, actions
+        actions: AnyActions = frame.guards.actions
+        self.frame, self.actions, width = frame, actions, len(frame.columns)
         self.settings, self.generator = settings, generator
-        self.experience = Experience(
-            settings.buffer_size, len(inputs.names), len(actions.names), actions.count
-        )
+        self.experience = Experience(settings.buffer_size, width, len(actions.names), actions.count)
         if isinstance(actions, Amounts):
-            weights = np.column_stack(
-                [np.zeros((len(actions.low), len(inputs.low))), actions.centre]
-            )
+            weights = np.column_stack([np.zeros((len(actions.low), width)), actions.centre])
             self.policy = Policy(weights, (0,), (COMPUTED,), len(weights))
         else:
             first = int(generator.integers(actions.count))
-            self.policy = Policy(np.zeros((0, len(inputs.low) + 1)), (0,), (first,), 0)
-        self.scouts: list[Policy] = []
+            self.policy = Policy(np.zeros((0, width + 1)), (0,), (first,), 0)
+        self.rules = frame.start or tuple(as_rules(self.policy, frame.columns, actions))
+        self.policy = as_table(self.rules, frame.columns) if frame.start else self.policy
+        self.scouts: list[Policy] = [self.policy] * 2 if frame.start else []
+        self.guards, self.rounds = frame.over_states(()), 0
         self.due, self.curiosity, self.imagined_return = next_round(0), 1.0, math.nan
         self._episodes: dict[int, Episode] = {}
-
-    def rules_of(self, policy: Policy) -> RuleList:
-        return RuleList.of(policy, self.inputs.names, self.actions)
 
     def open_streams(self, count: int) -> None:
         self._episodes = {}
@@ -79,55 +75,65 @@ class ControlLearner:
     def prepare(self) -> None:
         pass
 
-    def begin(self, stream: int, obs: Any) -> None:
-        self._episodes[stream] = Episode(self.inputs.one(obs), self.actions.count)
+    def begin(self, stream: int, row: np.ndarray) -> None:
+        state = self.frame.state(row, memory := self.frame.new_memory())
+        self._episodes[stream] = Episode(state, memory, self.actions.count, self.guards)
 
     def choose(self, stream: int, mask: np.ndarray) -> Any:
         episode, generator = self._episodes[stream], self.generator
         if episode.stretch <= 0 and self.scouts:
             is_curious = generator.random() < self.curiosity
             scout = self.scouts[-1 if is_curious else generator.integers(len(self.scouts) - 1)]
-            episode.follow(self.rules_of(scout), is_curious, generator)
+            rules = as_rules(scout, self.frame.columns, self.actions)
+            episode.follow(self.frame.over_states(rules), is_curious, generator)
         return self.actions.to_env(episode.choose(self.actions, mask, generator))
 
     def observe(
         self,
         stream: int,
-        obs: Any,
+        row: np.ndarray,
         mask: np.ndarray,
         reward: float,
         terminated: bool,
         truncated: bool,
     ) -> None:
-        episode, state, experience = self._episodes[stream], self.inputs.one(obs), self.experience
+        episode, experience = self._episodes[stream], self.experience
+        state = self.frame.state(row, episode.memory, episode.action)
         if not episode.steps:
             experience.add_start(episode.state)
         action = self._as_input(episode.action)
         step = episode.state, action, reward, state, terminated, episode.allowed
         experience.add(step, self.generator)
         episode.state, episode.steps = state, episode.steps + 1
-        if truncated:
-            experience.time_limit = max(experience.time_limit, episode.steps)
+        experience.add_length(episode.steps, truncated)
         if experience.seen >= self.due:
             self.improve()
 
-    def learn_from(self, log: LoggedSteps) -> None:
-        log = log.unshuffled()
-        experience, firsts = self.experience, np.flatnonzero(log.starts)
-        for state in log.observations[firsts]:
-            experience.add_start(state)
-        for state, action, *outcome in zip(*log, strict=True):
-            experience.add((state, self._as_input(action), *outcome, False), self.generator)
-        lengths = np.diff(firsts, append=len(log.rewards))
-        was_cut = ~log.terminated[firsts + lengths - 1][:-1]
-        if was_cut.any() and np.median(lengths[:-1][was_cut]) >= _SHORTEST_LOGGED_LIMIT:
-            experience.time_limit = max(experience.time_limit, int(lengths.max()))
+    def learn_from(self, log: LoggedSteps, time_limit: int | None) -> None:
+        """`time_limit` is the env's, if it declares one."""
+        log, experience, frame = log.unshuffled(), self.experience, self.frame
+        for step, begins_run in zip(
+            map(LoggedSteps._make, zip(*log, strict=True)), log.starts, strict=True
+        ):
+            if begins_run:
+                state = frame.state(step.observations, memory := frame.new_memory())
+            following = frame.state(step.next_observations, memory, step.actions)
+            if begins_run:
+                experience.add_start(state)
+            action = self._as_input(step.actions)
+            experience.add(
+                (state, action, step.rewards, following, step.terminated, False), self.generator
+            )
+            state = following
+        experience.add_length(*log.episode_length(time_limit))
         for _round in range(_OFFLINE_ROUNDS):
             self.improve()
 
     def model(self, generator: np.random.Generator) -> Model:
         compile_kernels()
-        return Model(self.experience, self.inputs, self.actions, self.settings.horizon, generator)
+        return Model(
+            self.experience, self.frame.facts, self.actions, self.settings.horizon, generator
+        )
 
     def improve(self) -> None:
         """One round: learn the effects anew, and evolve the policy on them."""
@@ -149,6 +155,8 @@ class ControlLearner:
         else:  # a goal may be waiting to be found
             curiosity = _HIGH_CURIOSITY if np.ptp(steps["reward"]) else math.inf
         self.policy, self.scouts = policy, list(map(model.units.to_env, scouts))
+        self.rules = tuple(as_rules(policy, self.frame.columns, self.actions))
+        self.rounds += 1
         self.curiosity = min(1.0, curiosity * min(1, _YOUTH / self.experience.seen))
         self.imagined_return = float(imagined * model.reward_scale)
         self.due = next_round(self.experience.seen)
@@ -161,7 +169,11 @@ class ControlLearner:
             arrays[f"weights_{number}"] = policy.weights
             arrays[f"rules_{number}"] = np.array([policy.tests, policy.actions])
         figures = [len(self.scouts), self.due, self.curiosity, self.imagined_return]
-        return arrays | {"figures": np.array(figures, float)}
+        return arrays | {
+            "figures": np.array(figures, float),
+            "rounds": np.array(self.rounds),
+            "policy": np.array(str(self.frame.rules(self.rules))),
+        }
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.experience.restore(arrays)
@@ -173,6 +185,12 @@ class ControlLearner:
             self._checked(arrays[f"weights_{number}"], arrays[f"rules_{number}"])
             for number in range(int(scouts) + 1)
         )
+        self.rounds = int(arrays.get("rounds", scouts > 0))
+        self.rules = tuple(as_rules(self.policy, self.frame.columns, self.actions))
+        if "policy" in arrays:
+            self.rules = parse_policy(str(arrays["policy"]), self.frame.guards).rules[
+                len(self.frame.guards) :
+            ]
 
     def _checked(self, weights: np.ndarray, rules: np.ndarray) -> Policy:
         """The kernels would read outside their arrays for one that does not fit."""
@@ -182,7 +200,7 @@ class ControlLearner:
         if not (
             min(tests) == tests[-1] == 0
             and set(actions) <= set(range(self.actions.count) or [COMPUTED])
-            and weights.shape == (rows, len(self.inputs.names) + 1)
+            and weights.shape == (rows, len(self.frame.columns) + 1)
             and np.isfinite(weights).all()
         ):
             raise ValueError("its rules do not fit its inputs and actions")

@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium import spaces
 from numba.core import event
 
+from lcs_agents.encoding.amounts import Amounts, AnyActions, any_actions
+from lcs_agents.encoding.entries import unbounded
 from lcs_agents.engine.jit import compile_notice
-from lcs_agents.methods.control.actions import Amounts, AnyActions, control_actions
 from lcs_agents.methods.control.experience import Experience
 from lcs_agents.methods.control.imagination import Bounds, Effects, imagine
-from lcs_agents.methods.control.inputs import Inputs, inputs_for
 from lcs_agents.methods.control.policy import Policy, Units
 from lcs_agents.methods.control.progress import progress_scores
 from lcs_agents.methods.control.relevance import connected_inputs
@@ -49,9 +49,9 @@ class Model:
     def __init__(
         self,
         experience: Experience,
-        inputs: Inputs,
+        facts: np.ndarray,
         actions: AnyActions,
-        horizon: int,
+        horizon: int | None,
         generator: np.random.Generator,
     ) -> None:
         steps = experience.steps
@@ -68,10 +68,10 @@ class Model:
         # A last step often breaks the pattern, with a crash or a prize.
         usual = ~ended if ended.mean() < 0.5 else np.ones_like(ended)
         self.bounds = Bounds(
-            _bounds_table(seen, inputs, units),
+            _bounds_table(seen, facts, units),
             float(rewards[usual].max()),
             min(0.0, float(np.quantile(rewards[usual], 0.1))),
-            min(horizon, experience.time_limit or horizon),
+            min(horizon or experience.horizon, experience.horizon),
         )
         self.actions = steps["action"]
         self.defaults = _default_actions(steps["allowed"])
@@ -207,14 +207,14 @@ def _mask_rules(states: np.ndarray, allowed: np.ndarray) -> Tree:
     return chance_tree(states[known], allowed[known] * 1.0, allowed[known])
 
 
-def _bounds_table(seen: np.ndarray, inputs: Inputs, units: Units) -> np.ndarray:
+def _bounds_table(seen: np.ndarray, facts: np.ndarray, units: Units) -> np.ndarray:
     least, most = seen.min(axis=0), seen.max(axis=0)
     is_whole = (seen == seen.round()).all(axis=0)
     has_two_values = ((seen == least) | (seen == most)).all(axis=0)
     gap = np.where(has_two_values, most - least, is_whole)
     is_closed = has_two_values | is_whole
-    low = np.where(is_closed, least, np.minimum(inputs.low, least))
-    high = np.where(is_closed, most, np.maximum(inputs.high, most))
+    low = np.where(is_closed, least, np.minimum(facts["low"], least))
+    high = np.where(is_closed, most, np.maximum(facts["high"], most))
     margin = ~is_closed * _TRUSTED_MARGIN * (most - least)
     ends = units.standard(np.array([low, high, least - margin, most + margin])).clip(-1e30, 1e30)
     return np.ascontiguousarray(np.vstack([ends, (gap / units.scale)[units.used]]).T, np.float32)
@@ -226,7 +226,6 @@ def compile_kernels() -> None:
     generator, experience = np.random.default_rng(0), Experience(100, 1, 1, 1)
     for state in generator.random((50, 1)):
         experience.add((state, 1, 0, state, False, True), generator)
-    inputs, actions = inputs_for(spaces.Box(0, 1, (1,))), control_actions(spaces.Discrete(1))
     with event.install_listener("numba:compile", compile_notice("ControlLCS")):
-        model = Model(experience, inputs, actions, 1, generator)
+        model = Model(experience, unbounded(1), any_actions(spaces.Discrete(1)), 1, generator)
         model.returns(Policy(np.zeros((0, 2)), (0,), (0,), 0), model.trial(1))

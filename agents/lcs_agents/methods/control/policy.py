@@ -1,12 +1,17 @@
-"""A short list of rules over real numbers. The first that matches, and is allowed, acts."""
+"""A short list of rules as a table of weights, in which form it is searched for."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
 
-COMPUTED = -1  # as a rule's action
+from lcs_agents.encoding.amounts import Amounts, AnyActions
+from lcs_agents.short.rules import Condition, ShortRule, Source, Sum
+
+_NEAR = 1e-4  # how far beyond a threshold, for its size, a value counts as equal to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,3 +125,68 @@ def normalised(policy: Policy) -> Policy:
     lengths = np.linalg.norm(policy.weights[:, :-1], axis=1)
     lengths[~policy.is_test | (lengths == 0)] = 1
     return policy.with_weights(policy.weights / lengths[:, None])
+
+
+def as_rules(policy: Policy, columns: Sequence[Source], actions: AnyActions) -> list[ShortRule]:
+    """In the env's units. A term of weight 1 leads, and a fixed amount is shown as it acts."""
+    sums = []
+    for *weights, constant in policy.weights.tolist():
+        terms = [
+            (weight, source) for weight, source in zip(weights, columns, strict=True) if weight
+        ]
+        sums.append(Sum(tuple(sorted(terms, key=lambda term: abs(term[0]) != 1)), constant + 0.0))
+    rules = []
+    for first, after, choice in policy.layout.tolist():
+        amounts = sums[after : after + policy.outputs]
+        if isinstance(actions, Amounts):
+            bounded = zip(amounts, actions.low, actions.high, strict=True)
+            amounts = [
+                a if a.terms else Sum((), min(max(a.constant, lo), hi)) for a, lo, hi in bounded
+            ]
+        rules.append(ShortRule(tuple(map(_above_zero, sums[first:after])), choice, tuple(amounts)))
+    return rules
+
+
+def as_table(rules: Sequence[ShortRule], columns: Sequence[Source]) -> Policy:
+    """The reverse of `as_rules`. A rule with a set of values becomes one for each of its runs."""
+
+    def row(each: Sum, sign: float = 1, shift: float = 0) -> list[float]:
+        weights = {source: weight for weight, source in each.terms}
+        return [
+            *(sign * weights.get(source, 0) for source in columns),
+            sign * each.constant + shift,
+        ]
+
+    def ways(condition: Condition) -> Iterator[list[list[float]]]:
+        runs = [
+            [
+                row(condition.left, 1 if ">" in sign else -1, _shift(sign, threshold))
+                for sign, threshold in interval.sides
+            ]
+            for interval in condition.intervals
+        ]
+        if condition.is_negated:
+            return (np.negative(tests).tolist() for tests in product(*runs))
+        return iter(runs)
+
+    weights, tests, choices = [], [], []
+    for conditions, choice, amounts in rules:
+        for way in product(*map(ways, conditions)):
+            own = [test for run in way for test in run]
+            weights += [*own, *map(row, amounts)]
+            tests.append(len(own))
+            choices.append(choice)
+    table = np.reshape(weights, (-1, len(columns) + 1)).astype(float)
+    return Policy(table, tuple(tests), tuple(choices), len(rules[0].amounts))
+
+
+def _shift(sign: str, threshold: float) -> float:
+    near = _NEAR * (abs(threshold) or 1) * (1 if "=" in sign else -1)
+    return near + (-threshold if ">" in sign else threshold)
+
+
+def _above_zero(each: Sum) -> Condition:
+    if each.terms and each.terms[0][0] < 0:
+        terms = tuple((-weight, source) for weight, source in each.terms)
+        return Condition.where(Sum(terms), "<", each.constant)
+    return Condition.where(Sum(each.terms), ">", -each.constant)

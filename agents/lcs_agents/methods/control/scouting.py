@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.methods.control.actions import Amounts, AnyActions
-from lcs_agents.methods.control.rules import RuleList
+from lcs_agents.encoding.amounts import Amounts, AnyActions
+from lcs_agents.short.program import NO_RULE, Compiled
 
 _STRETCH = 200  # steps for which a way of exploring is kept
 _WHIMS, _CURIOUS_WHIMS = (0, 0.01, 0.03), (0, 0.02, 0.1)
@@ -23,17 +23,23 @@ class Episode:
         uses: how often each choice has been taken.
     """
 
-    def __init__(self, state: np.ndarray, choices: int) -> None:
-        self.state = state
+    def __init__(
+        self, state: np.ndarray, memory: np.ndarray, choices: int, guards: Compiled
+    ) -> None:
+        self.state, self.memory, self.guards = state, memory, guards
         self.steps = self.stretch = self.hold = self.wander = 0
         self.whim, self.uses = 1.0, np.zeros(choices)
-        self.rules: RuleList | None = None
+        self.rules: Compiled | None = None
         self.action: Any = None
         self.allowed: Any = None
 
     def choose(self, actions: AnyActions, mask: np.ndarray, generator: np.random.Generator) -> Any:
         whim = 1 if self.stretch < self.wander else self.whim
-        if self.hold > 0 and (not actions.count or mask[self.action]):
+        guarded, offered = self.guards.act(self.state[None], mask), mask
+        mask = guarded.allowed[0]
+        if guarded.places[0] != NO_RULE:
+            self.action, self.hold = guarded.actions[0], 0
+        elif self.hold > 0 and (not actions.count or mask[self.action]):
             self.hold -= 1
         elif self.rules is None or generator.random() < whim:
             patience = min(1 + self.steps // 100, 5)
@@ -43,13 +49,14 @@ class Episode:
             else:
                 self.action = int(generator.choice(np.flatnonzero(mask)))
         else:
-            self.action = self.rules.act(self.state.tolist(), mask)
+            self.action = self.rules.act(self.state[None], mask).actions[0]
         if actions.count:
+            self.action = int(self.action)
             self.uses[self.action] += 1
-        self.stretch, self.allowed = self.stretch - 1, mask.astype(bool)
+        self.stretch, self.allowed = self.stretch - 1, offered.astype(bool)
         return self.action
 
-    def follow(self, scout: RuleList, is_curious: bool, generator: np.random.Generator) -> None:
+    def follow(self, scout: Compiled, is_curious: bool, generator: np.random.Generator) -> None:
         """Begin a stretch."""
         self.rules, self.stretch = scout, _STRETCH
         self.whim = generator.choice(_CURIOUS_WHIMS if is_curious else _WHIMS)

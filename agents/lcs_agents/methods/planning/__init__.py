@@ -21,7 +21,6 @@ from lcs_agents.rules.rule import Rule
 from lcs_agents.training.bit_learner import BitLearner
 from lcs_agents.training.logged import logged_steps
 from lcs_agents.training.runners import CHANGING
-from lcs_agents.training.vector import row
 
 STORED_STEPS = 2**17
 MAX_STORED_STEPS = 2**22
@@ -99,13 +98,19 @@ class PlanningLCS(RuleAgent):
     VOTING = "mean"
 
     def learn_from(
-        self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        next_observations: Any,
+        terminated: Any,
+        truncated: Any = None,
     ) -> Self:
         """Learn from logged steps, a row for each. No env step is taken or counted."""
-        columns = observations, actions, rewards, next_observations, terminated
-        steps = logged_steps(self.encoding.values_of, self.actions.from_env, *columns)
-        for batch in (observations, next_observations):
-            self.encoding.encode_batch(batch)  # refuses a bad one before anything is learned
+        columns = observations, actions, rewards, next_observations, terminated, truncated
+        steps = logged_steps(self.entries, self.actions, columns)
+        for rows in (steps.observations, steps.next_observations):
+            self.encoding.bits_of_all(rows)  # refuses a bad one before anything is learned
         learner = BitLearner(self.engine, self.encoding, self.actions, self)
         anything, self.agreement = np.ones(self.actions.count, np.uint8), ""
         with CHANGING:
@@ -114,11 +119,11 @@ class PlanningLCS(RuleAgent):
             learner.prepare()
             for step, starts in enumerate(steps.starts):
                 if starts:
-                    learner.begin(0, row(observations, step))
+                    learner.begin(0, steps.observations[step])
                 learner.choose(0, anything)
                 self.engine.state.streams.records["choice"][0] = steps.actions[step]
                 outcome = float(steps.rewards[step]), bool(steps.terminated[step]), False
-                learner.observe(0, row(next_observations, step), anything, *outcome)
+                learner.observe(0, steps.next_observations[step], anything, *outcome)
             self._review(is_last=True)
         return self
 

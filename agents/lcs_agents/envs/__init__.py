@@ -1,6 +1,7 @@
-"""The kinds of env that an agent takes, and a look through their wrappers."""
+"""The kinds of env that an agent takes, and their layers and spaces."""
 
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -9,24 +10,27 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from lcs_gym.body import Body
 from lcs_gym.mazes.maze import MazeEnv
 
 MAX_REWARD = 1e100  # sums and squares of rewards must stay finite
-# These add no chance, hide nothing, and leave the rewards of an evaluation as they are.
-_HARMLESS = {
-    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Monitor", "RecordEpisodeStatistics"),
-    *("FlattenObservation", "ReshapeObservation", "RescaleObservation", "NormalizeObservation"),
-    *("FrameStackObservation", "TimeAwareObservation", "HumanRendering", "RecordVideo"),
-}
+Path = tuple[str | int, ...]  # the keys that lead to one array of an observation
 
 
 def is_sb3(env: object, class_name: str = "VecEnv") -> bool:
     """Whether `env` is of that SB3 class. Whoever holds one has imported SB3, so we need not."""
     module = sys.modules.get("stable_baselines3.common.vec_env")
     return module is not None and isinstance(env, getattr(module, class_name))
+
+
+def has_spaces_alone(env: Any) -> bool:
+    """Whether it has an env's two spaces, and cannot be played."""
+    spaces_ = (getattr(env, name, None) for name in ("observation_space", "action_space"))
+    is_env = isinstance(env, gym.Env | VectorEnv) or is_sb3(env)
+    return not is_env and all(isinstance(space, gym.Space) for space in spaces_)
 
 
 def as_env(env: Any) -> Any:
@@ -60,7 +64,7 @@ def recipe_of(env: Any) -> dict[str, Any] | None:
         options["layout"] = env.unwrapped.grid.rows  # the file may move or change
     try:
         options = {k: v for k, v in options.items() if k not in usual or v != usual[k]}
-        options["max_episode_steps"] = spec.max_episode_steps
+        options["max_episode_steps"] = step_limit(env)
         return {"id": spec.id, "options": json.loads(json.dumps(options))}
     except (TypeError, ValueError):
         return None
@@ -70,7 +74,9 @@ def from_recipe(recipe: Mapping[str, Any], **changes: Any) -> gym.Env:
     # Looked up, not passed as text: gym.make would import any module that a stored id names.
     if recipe["id"] not in gym.registry:
         raise ValueError(f"the env {recipe['id']!r} is not registered; give it as module:id")
-    return gym.make(gym.registry[recipe["id"]], **recipe["options"] | changes)
+    options = recipe["options"] | changes
+    options["max_episode_steps"] = options.get("max_episode_steps") or -1  # None means the usual
+    return gym.make(gym.registry[recipe["id"]], **options)
 
 
 def space_of(env: Any, name: str) -> gym.Space:
@@ -80,38 +86,38 @@ def space_of(env: Any, name: str) -> gym.Space:
     return getattr(env, f"single_{name}" if isinstance(env, VectorEnv) else name)
 
 
-def layers(env: Any) -> list[Any]:
+def leaves(space: gym.Space, path: Path = ()) -> list[tuple[Path, gym.Space]]:
+    """Each space that is neither a `Dict` nor a `Tuple`, with the keys that lead to it."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return [(path, space)]
+    inner = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    # By way of JSON, so that an enum or a NumPy string is the plain key that it equals.
+    return [
+        leaf
+        for key, child in inner
+        for leaf in leaves(child, (*path, json.loads(json.dumps(key, default=int))))
+    ]
+
+
+def size_of(space: gym.Space) -> int:
+    """The number of entries in one of its values."""
+    return sum(math.prod(leaf.shape or ()) for _, leaf in leaves(space))
+
+
+def layers(env: Any, sub_env: int = 0) -> list[Any]:
     """The innermost env that can be seen, then each wrapper around it, through one sub-env."""
     if isinstance(env, gym.Wrapper | VectorWrapper):
-        return [*layers(env.env), env]
+        return [*layers(env.env, sub_env), env]
     if is_sb3(env, "VecEnvWrapper"):
-        return [*layers(env.venv), env]
+        return [*layers(env.venv, sub_env), env]
     if isinstance(env, SyncVectorEnv) or is_sb3(env, "DummyVecEnv"):
-        return layers(env.envs[0])
+        return layers(env.envs[sub_env])
     return [env]
 
 
-def step_limit(env: gym.Env) -> int | None:
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
-    return min(limits, default=None)
-
-
-def is_from_a_library(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in ("gymnasium", "stable_baselines3", "lcs_gym")
-
-
-def is_bare(env: gym.Env) -> bool:
-    """Whether the wrappers are known to leave the task, and so its facts, as they are."""
-    base, *outer = layers(env)
-    return not any(vars(layer).keys() & {"step", "reset"} for layer in (base, *outer)) and all(
-        type(layer) is gym.Wrapper
-        or (is_from_a_library(type(layer)) and type(layer).__name__ in _HARMLESS)
-        for layer in outer
-    )
+def step_limit(env: Any) -> int | None:
+    clocks = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    return min((clock._max_episode_steps for clock in clocks), default=None)
 
 
 def mask_reader(env: gym.Env) -> Callable[[Mapping[str, Any]], Any]:
@@ -136,17 +142,23 @@ def checked_reward(reward: Any) -> float:
     return value
 
 
-def remote_attribute(env: Any, name: str, fetch: bool = True) -> Any:
-    """That of the first sub-env, if it is in another process and has one; otherwise None.
+def is_remote(env: Any) -> bool:
+    """Whether its sub-envs are in other processes."""
+    return isinstance(env, AsyncVectorEnv) or is_sb3(env, "SubprocVecEnv")
 
-    Without `fetch` it is only looked for, as a wrapper's functions often cannot be sent back.
-    """
-    if not (isinstance(env, AsyncVectorEnv) or is_sb3(env, "SubprocVecEnv")):
-        return None
-    call = env.call if isinstance(env, AsyncVectorEnv) else env.env_method
-    if not call("has_wrapper_attr", name)[0]:
-        return None
-    return call("get_wrapper_attr", name)[0] if fetch else True
+
+def ask_remote(env: Any, method: str, *arguments: Any) -> Any:
+    """What that method of each sub-env returns."""
+    return (env.call if isinstance(env, AsyncVectorEnv) else env.env_method)(method, *arguments)
+
+
+def own_attribute(layer: Any, name: str) -> Any:
+    """That of this very layer, or of its first sub-env in another process, or else None."""
+    if is_remote(layer):
+        is_there = ask_remote(layer, "has_wrapper_attr", name)[0]
+        return ask_remote(layer, "get_wrapper_attr", name)[0] if is_there else None
+    is_there = not is_sb3(layer) or name in vars(layer) or hasattr(type(layer), name)
+    return getattr(layer, name, None) if is_there else None  # SB3's wrappers would pass it on
 
 
 def old_api_error(env: Any) -> ValueError:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lcs_agents.methods.control.actions import Amounts
-from lcs_agents.methods.control.rules import RuleList
+from lcs_agents.encoding.amounts import Amounts
+from lcs_agents.short.rule_list import RuleList
 from lcs_gym import checks
 
 if TYPE_CHECKING:

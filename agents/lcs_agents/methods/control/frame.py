@@ -1,0 +1,67 @@
+"""What the user fixes around the rules that are learned: derived inputs and guards."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lcs_agents.encoding.entries import unbounded
+from lcs_agents.short.parsing import parse_guards, parse_inputs, parse_policy
+from lcs_agents.short.program import Compiled
+from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.rules import ShortRule
+
+
+class Frame:
+    """A state is the entries of an observation, and then the derived inputs.
+
+    Args:
+        blank: the env's entries and actions.
+        inputs, guards, rules: as the user gave them, or None.
+
+    Attributes:
+        guards: with the derived inputs and the user's bans.
+        start: the rules to start from, without the guards.
+        columns: of a state.
+        facts: of each column.
+    """
+
+    def __init__(self, blank: RuleList, inputs: Any, guards: Any, rules: Any) -> None:
+        fixed = blank if inputs is None else parse_inputs(inputs, blank)
+        fixed = fixed if guards is None else parse_guards(guards, fixed)
+        start = fixed if rules is None else parse_policy(rules, fixed)
+        bans = tuple(dict.fromkeys(fixed.bans + start.bans))
+        self.guards = replace(fixed, inputs=start.inputs, bans=bans)
+        self.start = tuple(rule for rule in start if rule not in fixed.rules)
+        self.whole = self.rules(self.start)
+        read = (source for rule in (*self.whole, *bans) for source in rule.sources())
+        self.columns = list(dict.fromkeys([*blank.entries.names, *dict(start.inputs), *read]))
+        self.slots = [self.whole.compiled.slots[source] for source in self.columns]
+        self.names = [self.whole.input_names[slot] for slot in self.slots]
+        self.facts = np.append(blank.entries.facts, unbounded(len(self.slots) - len(blank.entries)))
+
+    def texts(self) -> dict[str, str]:
+        """The arguments that make it again."""
+        found = {"inputs": "\n".join(self.guards.input_lines())}
+        found["guards"] = str(self.guards) if self.guards.rules or self.guards.bans else ""
+        return found | {"rules": str(self.whole) if self.start else ""}
+
+    def rules(self, own: Sequence[ShortRule]) -> RuleList:
+        return replace(self.guards, rules=(*self.guards, *own))
+
+    def over_states(self, own: Sequence[ShortRule]) -> Compiled:
+        """The guards and then these rules, which take states and so need no memory."""
+        guards, derived = self.guards, self.columns[len(self.guards.entries) :]
+        return Compiled(guards.entries, guards.actions, (), guards.bans, (*guards, *own), derived)
+
+    def new_memory(self) -> np.ndarray:
+        return np.zeros((1, self.whole.compiled.memory_size))
+
+    def state(self, row: np.ndarray, memory: np.ndarray, action: Any = None) -> np.ndarray:
+        """That of an episode's next observation. `action` is the one that led to it."""
+        if len(self.slots) == len(row):
+            return self.guards.entries.checked(row)
+        if action is not None:
+            self.whole.compiled.remember(memory[0], action)
+        return self.whole.compiled.act(row[None], None, memory).slots[0, self.slots]
