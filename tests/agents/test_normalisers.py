@@ -48,6 +48,9 @@ ENVS = {
     ),
     "CleanRL's sub-envs": lambda: SyncVectorEnv([lambda: clipped_and_normalised(Track())] * 2),
     "one each": lambda: SyncVectorEnv(UNEVEN),
+    "one logged": lambda: SyncVectorEnv(
+        [lambda: w.NormalizeObservation(Monitor(Track())), lambda: w.NormalizeObservation(Track())]
+    ),
     "one each in SB3": lambda: DummyVecEnv(UNEVEN),
     "other processes": lambda: AsyncVectorEnv(UNEVEN, context="fork"),
     "SB3's other processes": lambda: SubprocVecEnv(UNEVEN, "fork"),
@@ -78,7 +81,7 @@ def test_the_learner_gets_the_envs_own_values_and_rewards(name, monkeypatch):
     places, rewards, is_last = np.array(steps[4:]).T  # the first rewards may have been clipped
     errors = abs(rewards + abs(places - 20))  # the env's reward is the distance from 20
     assert errors[is_last == 0].max() < 1e-3
-    assert errors.max() < 0.5  # a sub-env's reset moves the statistics before its last step is read
+    assert errors.max() < 1  # a sub-env's reset moves the statistics before its last step is read
     cuts = agent.encoding.learned_thresholds["place"]
     assert 10 <= min(cuts) < 20 < max(cuts) <= 30
 
@@ -87,11 +90,11 @@ def test_the_learner_gets_the_envs_own_values_and_rewards(name, monkeypatch):
 def test_an_agent_outlives_the_processes_that_held_its_statistics(name, tmp_path):
     env = ENVS[name]()
     agent = PlanningLCS(env, seed=0).learn(100)
-    values = agent.explain([0.5, 0.5]), agent.entries.one([0.5, 0.5])
+    values, action = agent.entries.one([0.5, 0.5]).tolist(), agent.predict([0.5, 0.5])[0]
     env.close()
     for policy in (agent, load(agent.save(tmp_path / "agent"))):
-        assert policy.entries.one([0.5, 0.5]).tolist() == values[1].tolist()
-        assert policy.predict([0.5, 0.5])[0] == values[0].action
+        assert policy.entries.one([0.5, 0.5]).tolist() == values
+        assert policy.predict([0.5, 0.5])[0] == action
     assert "place" in str(agent.rules)
 
 

@@ -14,8 +14,10 @@ import numpy as np
 
 from lcs_agents.encoding import encoding_for
 from lcs_agents.encoding.actions import actions_for
-from lcs_agents.encoding.spaces import leaves
-from lcs_agents.envs import checked_reward, mask_reader
+from lcs_agents.encoding.entries import Entries
+from lcs_agents.encoding.wrappers import moved_entries
+from lcs_agents.envs import checked_reward, leaves, mask_reader
+from lcs_agents.envs.normalisers import RewardUnits
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -86,7 +88,7 @@ class QLearning:
         self._untried = [self.settings.initial_value] * self._actions.count
         self._random = random.Random(seed)
         self._salt = self._random.getrandbits(32)
-        self._read_mask = mask_reader(env)
+        self._read_mask, self._reward_units = mask_reader(env), RewardUnits(env)
         self._at = self._row(*env.reset(seed=seed))
 
     def learn(self, total_timesteps: int, reset_num_timesteps: bool = True) -> Self:
@@ -100,7 +102,7 @@ class QLearning:
             obs, reward, terminated, truncated, info = self.env.step(self._actions.to_env(action))
             following, options = self._at = self._row(obs, None if terminated else info)
             future = 0 if terminated else settings.gamma * max(following[a] for a in options)
-            target = checked_reward(reward) + future
+            target = self._reward_units([checked_reward(reward)])[0] + future
             values[action] += settings.learning_rate * (target - values[action])
             if terminated or truncated:
                 self._at = self._row(*self.env.reset())
@@ -126,9 +128,19 @@ class QLearning:
         actions = self._actions.to_env_batch((best > (luck * best[:, -1])[:, None]).argmax(axis=1))
         return actions if batched else actions[0], None
 
+    @property
+    def entries(self) -> Entries:
+        return self._encoding.entries
+
+    def reading(self, env: gym.Env) -> Self:
+        """The same table, for observations as that env normalises them, or does not."""
+        twin = copy.copy(self)
+        twin._encoding = self._encoding.reading(moved_entries(self.entries, env))
+        return twin
+
     def _row(self, obs: Any, info: Any) -> tuple[list[float], Sequence[int]]:
         """The situation's values, and the actions that are allowed in it."""
-        bits, growth = self._encoding.learn(self._encoding.entries.one(obs))
+        bits, growth = self._encoding.learn(self.entries.one(obs))
         if growth is not None:
             old = ((np.frombuffer(key, np.uint8), values) for key, values in self.table.items())
             self.table = {growth.of_bits(key).tobytes(): values for key, values in old}

@@ -140,3 +140,12 @@ def ranges(
 
 def learned(name: str, entry: int, span: tuple[int, int] | None = None) -> Channel:
     return replace(ranges(name, entry, (), span), learning=entry)
+
+
+def flat_channels(parts: Sequence[Part]) -> list[Channel]:
+    """With their entries counted through the whole observation."""
+    channels, start = [], 0
+    for part in parts:
+        channels += [channel.moved(range(start, start + part.size)) for channel in part.channels]
+        start += part.size
+    return channels

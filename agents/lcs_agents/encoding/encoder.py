@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.channels import MAX_BITS, TESTS, Channel, Part
+from lcs_agents.encoding.channels import MAX_BITS, TESTS, Channel, Part, flat_channels
 from lcs_agents.encoding.entries import Entries
-from lcs_agents.encoding.names import entry_names
 from lcs_agents.encoding.thresholds import Cut, Survey
 from lcs_agents.engine.growth import ONE, ZERO, Growth
 from lcs_agents.engine.jit import entry_point
@@ -52,13 +51,7 @@ class Encoding:
                 f"the observation needs {self.n_bits} bits, and a rule has 1 to {MAX_BITS}. Use "
                 "fewer bins or thresholds, or pick entries with an ObservationWrapper"
             )
-        starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
-        learning = [
-            start + c.entry
-            for part, start in zip(parts, starts, strict=False)
-            for c in part.channels
-            if c.learning is not None
-        ]
+        learning = [each.entry for each in flat_channels(parts) if each.learning is not None]
         self.survey = Survey(learning) if learning else None
 
     def reading(self, entries: Entries) -> "Encoding":
@@ -75,10 +68,8 @@ class Encoding:
 
     def take_thresholds(self, thresholds: Mapping[str, Sequence[float]]) -> None:
         """Start from another agent's `learned_thresholds`."""
-        learning = [(p, c) for p in self.parts for c in p.channels if c.learning is not None]
-        # Rules may have been exported before the env had names.
-        numbers = {entry_names(p.path, p.shape)[c.entry]: i for i, (p, c) in enumerate(learning)}
-        numbers |= {channel.feature.name: index for index, (_, channel) in enumerate(learning)}
+        learning = (channel for channel in self.channels if channel.learning is not None)
+        numbers = {channel.feature.name: index for index, channel in enumerate(learning)}
         if unknown := thresholds.keys() - numbers.keys():
             raise ValueError(
                 f"the rules have thresholds for {min(unknown)!r}, which this agent does not learn; "
@@ -117,10 +108,8 @@ class Encoding:
             insort(changed.setdefault(index, list(old)), value)
         length = self.n_bits
         self._put(changed)
-        source, is_new = (
-            np.insert(np.arange(length), places, sources),
-            np.insert(np.zeros(length, bool), places, True),
-        )
+        source = np.insert(np.arange(length), places, sources)
+        is_new = np.insert(np.zeros(length, bool), places, True)
         return Growth(length, source, is_new, unsure)
 
     def _put(self, thresholds: Mapping[int, Sequence[float]]) -> None:
@@ -158,10 +147,8 @@ class Encoding:
                     cut = self.entries.compared(offset + bit.entry, bit.test, bit.value)
                     tests.append((offset + bit.entry, TESTS.index(bit.test), cut))
                     spans[offset + bit.entry] = channel.span or (-np.inf, np.inf)
-        self._tests, self._spans = (
-            np.array(tests, np.float64).reshape(-1, 3),
-            np.array(spans, np.float64),
-        )
+        self._tests = np.array(tests, np.float64).reshape(-1, 3)
+        self._spans = np.array(spans, np.float64)
 
     def encode(self, obs: Any) -> np.ndarray:
         """The bits of one observation, as a new uint8 array."""
@@ -179,9 +166,8 @@ class Encoding:
         return self.bits_of_all(rows), is_batch
 
     def bits_of_all(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([self.bits_of(row) for row in rows], np.uint8).reshape(
-            len(rows), self.n_bits
-        )
+        bits = np.array([self.bits_of(row) for row in rows], np.uint8)
+        return bits.reshape(len(rows), self.n_bits)
 
     def compile(self) -> None:
         if self.survey:

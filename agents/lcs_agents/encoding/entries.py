@@ -71,7 +71,9 @@ class Entries:
         return (max if sign in (">", "<=") else min)(threshold, float(np.float32(threshold)))
 
     def scaling(self, stream: int = 0) -> Scaling | None:
-        return self.units.scaling(stream) if isinstance(self.units, Normalisers) else self.units
+        if isinstance(self.units, Normalisers):
+            return self.units.scaling().of_stream(stream)
+        return self.units
 
     def one(self, obs: Any, stream: int = 0) -> np.ndarray:
         """A new row for one observation, of that sub-env."""
@@ -85,16 +87,18 @@ class Entries:
             if is_batch:
                 raise ValueError(f"expected one observation, not a batch of {len(rows)}")
             row = rows[0]
-        return row if self.units is None else self.scaling(stream)(row)  # type: ignore[misc]
+        scaling = self.scaling(stream)
+        return row if scaling is None else scaling(row)
 
     def batch(self, obs: Any) -> tuple[np.ndarray, bool]:
         """A new row for each observation, and whether `obs` was a batch rather than one."""
         if type(obs) is np.ndarray and obs.shape == self.arrays[0].shape:
             return self.one(obs)[None], False
         rows, is_batch = self._as_given(obs)
-        if isinstance(self.units, Normalisers) and self.units.width == len(rows) > 1:
-            return np.array([self.units.scaling(i)(row) for i, row in enumerate(rows)]), True
-        return rows if self.units is None else self.scaling()(rows), is_batch  # type: ignore[misc]
+        if isinstance(self.units, Normalisers) and self.units.width == len(rows):
+            return self.units.scaling()(rows), is_batch
+        scaling = self.scaling()
+        return (rows if scaling is None else scaling(rows)), is_batch
 
     def checked(self, rows: np.ndarray) -> np.ndarray:
         if not (np.abs(rows) <= LARGEST).all():
@@ -110,7 +114,7 @@ class Entries:
         if not is_own_form and (named := by_name(obs, self.names)) is not None:
             values = _numbers(named, Array((), (len(self),)))
             return np.array(values, order="C", ndmin=2), values.ndim > 1
-        if self.arrays[0].path and isinstance(obs, list) and obs and isinstance(obs[0], Mapping):
+        if isinstance(obs, list) and obs and isinstance(obs[0], Mapping):
             return np.vstack([self._as_given(each)[0] for each in obs]), True
         columns, batches = [], set()
         for array in self.arrays:

@@ -14,14 +14,14 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from lcs_agents.encoding.channels import Channel, Part, learned
+from lcs_agents.encoding.channels import Channel, Part, flat_channels, learned
 from lcs_agents.encoding.entries import FACTS, LARGEST, Array, Entries, Words, unbounded
 from lcs_agents.encoding.features import Symbols, qualified
 from lcs_agents.encoding.names import checked_names, declared_names, distinct_names, entry_names
 from lcs_agents.encoding.spaces import read_space
 from lcs_agents.envs import is_sb3, leaves, size_of, space_of
 from lcs_agents.envs.normalisers import Normalisers
-from lcs_agents.envs.wrappers import Change, Copies, changes, copies
+from lcs_agents.envs.wrappers import Change, Copies, changes, copies, hides_a_normaliser
 from lcs_gym.spaces import BitBox
 
 
@@ -38,25 +38,33 @@ class _Step(NamedTuple):
 def entries_of(env: Any, names: Any = None, own_units: bool = True) -> Entries:
     """Those of an env, a vector env or an observation space."""
     steps = _steps(env)
-    own_units = own_units and not _hides_a_normaliser(env, steps[0])
+    if own_units and not isinstance(env, gym.Space) and hides_a_normaliser(env, steps[0].place):
+        own_units = False
+        warnings.warn(
+            f"{type(steps[0].layer).__name__} hides what becomes of values after they are "
+            "normalised, so rules cannot be in the env's own units, and hold only under these "
+            "very statistics. Put the normaliser outside it, or leave the normaliser out",
+            stacklevel=2,
+        )
     parts = read_env(env, None, own_units)
     facts, own = _facts(steps[0].space), _first_names(steps[0].space)
-    stages: list[tuple[int, np.ndarray]] = []
+    stages: list[tuple[Any, np.ndarray]] = []
     for place, layer, change, space, copied in steps:
         if copied is not None:
             sources, ages = copied
             facts = np.append(facts, unbounded(1))[sources]
             facts["low"][ages > 0] = facts["low"][ages > 0].clip(max=0)  # frames are padded with 0
-            own = [_aged_name([*own, "time"][i], age) for i, age in zip(sources, ages, strict=True)]
-            stages = [(at, np.append(entries, -1)[sources]) for at, entries in stages]
+            own.append("time")  # the only entry that a wrapper adds
+            own = [_aged_name(own[source], age) for source, age in zip(sources, ages, strict=True)]
+            stages = [(each, np.append(entries, -1)[sources]) for each, entries in stages]
+        if place or Change.VALUES not in change:  # or they may be of values within a process
+            own = list(declared_names(layer, "observation_names", len(own)) or own)
         if Change.UNITS in change and own_units:
-            stages.insert(0, (place, np.where(_normalised(layer, space), range(len(own)), -1)))
-        elif Change.UNITS in change:
+            stages.insert(0, (layer, np.where(_normalised(layer, space), range(len(own)), -1)))
+        elif Change.UNITS in change and place:
             is_changed = _normalised(layer, space)
             own = ["normalised " * is_changed[i] + name for i, name in enumerate(own)]
             facts[is_changed] = unbounded(1)
-        elif copied is not None or Change.VALUES not in change or place:
-            own = list(declared_names(layer, "observation_names", len(own)) or own)
     return Entries(
         tuple(Array(part.path, part.shape) for part in parts),
         distinct_names(own) if names is None else checked_names("names", names, len(own)),
@@ -81,13 +89,13 @@ def moved_entries(entries: Entries, env: Any) -> Entries:
 
 def read_env(env: Any, bins: int | None, own_units: bool = True) -> list[Part]:
     parts: list[Part] | None = None
-    for _, layer, change, space, copied in _steps(env):
+    for place, layer, change, space, copied in _steps(env):
         paths = [path for path, _ in leaves(space)]
         if parts and copied and paths == [p.path for p in parts] and copied.sources.min() >= 0:
             parts = _copied(parts, copied, space)
         else:
             parts = read_space(space, bins)
-        if Change.UNITS in change and not own_units:
+        if Change.UNITS in change and place and not own_units:
             parts = _as_normalised(parts, _normalised(layer, space))
     return parts or []
 
@@ -99,16 +107,6 @@ def words_of(parts: Sequence[Part]) -> tuple[Words, ...]:
         if isinstance(channel.feature, Symbols) and channel.span
         if any(code != meaning for code, meaning in channel.feature.meanings.items())
     )
-
-
-def flat_channels(parts: Sequence[Part]) -> list[Channel]:
-    """With their entries counted through the whole observation."""
-    starts = np.cumsum([0, *(part.size for part in parts)])
-    return [
-        channel.moved(range(start, start + part.size))
-        for part, start in zip(parts, starts, strict=False)
-        for channel in part.channels
-    ]
 
 
 def _steps(env: Any) -> list[_Step]:
@@ -133,20 +131,6 @@ def _is_readable(space: gym.Space) -> bool:
         read_space(space, None)
     except ValueError:
         return False
-    return True
-
-
-def _hides_a_normaliser(env: Any, first: _Step) -> bool:
-    if not first.place or not any(
-        Change.UNITS in change for _, change in changes(env)[: first.place]
-    ):
-        return False
-    warnings.warn(
-        f"{type(first.layer).__name__} changes values that have been normalised, so rules cannot "
-        "be in the env's own units, and hold only under these very statistics. Put the normaliser "
-        "outside it, or leave the normaliser out",
-        stacklevel=2,
-    )
     return True
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorActionWrapper, VectorObservationWrapper, VectorRewardWrapper
 
-from lcs_agents.envs import ask_remote, is_remote, is_sb3, layers, leaves, size_of, space_of
+from lcs_agents.envs import Path, ask_remote, is_remote, is_sb3, layers, leaves, size_of, space_of
 
 
 class Change(Flag):
@@ -40,6 +40,8 @@ _STOCK = {
         Change.VALUES: "RescaleObservation",
         Change.UNITS: "NormalizeObservation",
         Change.REWARD_UNITS: "NormalizeReward",
+        Change.REWARDS | Change.TASK: "ClipReward TransformReward",
+        Change.ACTIONS | Change.TASK: "ClipAction RescaleAction TransformAction DiscretizeAction",
     }.items()
     for name in names.split()
 }
@@ -52,14 +54,15 @@ def is_from_a_library(kind: type) -> bool:
 def changes(env: Any) -> list[tuple[Any, Change]]:
     """Each of the `layers`, with what it changes of the one before."""
     base, *wrappers = layers(env)
-    found = [(base, _remote_change(base) if is_remote(base) else _patch(base))]
-    within = found[0][1]
+    within = _remote_change(base) if is_remote(base) else _patch(base)
+    found = [(base, within)]
     for layer in wrappers:
         change = _change_by(layer, found[-1][0]) | _patch(layer)
         # It is the custom to clip what has been normalised, which leaves usual values alone.
-        if Change.UNITS in within and Change.VALUES in change and _only_clips(layer, True):
-            change = Change.LAYOUT | Change.TASK
-        if Change.REWARD_UNITS in within and Change.REWARDS in change and _only_clips(layer, False):
+        if Change.UNITS in within and Change.VALUES in change:
+            if _only_clips(layer, found[-1][0].observation_space.shape):
+                change = Change.LAYOUT | Change.TASK
+        elif Change.REWARD_UNITS in within and Change.REWARDS in change and _only_clips(layer, ()):
             change = Change.TASK
         found.append((layer, change))
         within |= change
@@ -98,36 +101,30 @@ class Copies(NamedTuple):
 
 def copies(layer: Any, change: Change, inner: gym.Space) -> Copies | None:
     """None if the wrapper's entries cannot be traced to those of the `inner` space."""
-    outer, count = space_of(layer, "observation_space"), size_of(inner)
     if Change.VALUES in change:
         return None
     numbers, start = {}, 0
     for path, leaf in leaves(inner):
         numbers[path] = start + np.arange(size_of(leaf)).reshape(leaf.shape or ())
         start += size_of(leaf)
-    depth, parts = 1, list(numbers.values())
-    if isinstance(layer, gym.wrappers.FrameStackObservation):
-        depth = layer.stack_size
-        parts = [np.stack([part + frame * count for frame in range(depth)]) for part in parts]
-    elif is_sb3(layer, "VecFrameStack"):
-        stack = layer.stacked_obs
-        depth, parts = stack.n_stack, []
-        for path, part in numbers.items():
-            axis = (stack.sub_stacked_observations[path[0]] if path else stack).repeat_axis
-            parts.append(np.concatenate([part + frame * count for frame in range(depth)], axis))
-    elif is_sb3(layer, "VecExtractDictObs"):
-        parts = [part for path, part in numbers.items() if path[0] == layer.key]
-    elif isinstance(layer, gym.wrappers.TimeAwareObservation) and isinstance(inner, spaces.Box):
-        parts = [*parts, np.array(-1)] if isinstance(outer, spaces.Box) else []
-    elif type(layer).__name__ == "FilterObservation":
-        parts = [numbers[path] for path, _ in leaves(outer) if isinstance(inner, spaces.Dict)]
-    elif outer != inner and not all(isinstance(leaf, spaces.Box) for _, leaf in leaves(inner)):
-        parts = parts if Change.UNITS in change else []  # flattening would make them one-hot
+    depth, parts = _arranged(layer, change, inner, numbers)
     places = np.concatenate([np.zeros(0, int), *(part.ravel() for part in parts)])
-    if len(places) != size_of(outer):
+    if len(places) != size_of(space_of(layer, "observation_space")):
         return None
-    frames, sources = np.divmod(places, count)
-    return Copies(np.where(places < 0, -1, sources), np.where(places < 0, 0, depth - 1 - frames))
+    frames, sources = np.divmod(places, size_of(inner))
+    is_new = places < 0
+    return Copies(np.where(is_new, -1, sources), np.where(is_new, 0, depth - 1 - frames))
+
+
+def hides_a_normaliser(env: Any, place: int) -> bool:
+    """Whether observations are normalised somewhere within the layer at that place."""
+    found = changes(env)
+    base, change = found[0]
+    if is_remote(base):
+        normalisers = [name for name in _remote_names(base) if _STOCK.get(name) is Change.UNITS]
+        if len(normalisers) > (Change.UNITS in change):
+            return True
+    return any(Change.UNITS in change for _, change in found[:place])
 
 
 def without_clipping(env: Any) -> Any:
@@ -139,6 +136,35 @@ def without_clipping(env: Any) -> Any:
         elif Change.ACTIONS in change:
             break
     return env
+
+
+def _arranged(
+    layer: Any, change: Change, inner: gym.Space, numbers: dict[Path, np.ndarray]
+) -> tuple[int, list[np.ndarray]]:
+    """How many frames it shows, and the `numbers` of the inner arrays' entries as it lays them
+    out. Each later frame counts on from the one before."""
+    outer, parts = space_of(layer, "observation_space"), list(numbers.values())
+
+    def frames(part: np.ndarray, depth: int) -> list[np.ndarray]:
+        return [part + frame * size_of(inner) for frame in range(depth)]
+
+    if isinstance(layer, gym.wrappers.FrameStackObservation):
+        return layer.stack_size, [np.stack(frames(part, layer.stack_size)) for part in parts]
+    if is_sb3(layer, "VecFrameStack"):
+        stack, parts = layer.stacked_obs, []
+        for path, part in numbers.items():
+            own = stack.sub_stacked_observations[path[0]] if path else stack
+            parts.append(np.concatenate(frames(part, stack.n_stack), own.repeat_axis))
+        return stack.n_stack, parts
+    if is_sb3(layer, "VecExtractDictObs"):
+        return 1, [part for path, part in numbers.items() if path[0] == layer.key]
+    if isinstance(layer, gym.wrappers.TimeAwareObservation) and isinstance(inner, spaces.Box):
+        return 1, [*parts, np.array(-1)] if isinstance(outer, spaces.Box) else []
+    if type(layer).__name__ == "FilterObservation":
+        return 1, [numbers[path] for path, _ in leaves(outer) if isinstance(inner, spaces.Dict)]
+    # Flattening makes anything but a Box one-hot.
+    are_boxes = all(isinstance(leaf, spaces.Box) for _, leaf in leaves(inner))
+    return 1, parts if are_boxes or outer == inner or Change.UNITS in change else []
 
 
 def _change_by(layer: Any, inner: Any) -> Change:
@@ -165,24 +191,32 @@ def _patch(layer: Any) -> Change:
     return Change.TASK if {"step", "reset"} & {*getattr(layer, "__dict__", ())} else Change.NOTHING
 
 
+def _remote_names(env: Any) -> list[str]:
+    """Of the wrappers in its other processes, the outermost first."""
+    return re.findall(r"<(\w+)(?=<)", ask_remote(env, "__str__")[0])
+
+
 def _remote_change(env: Any) -> Change:
     """Of wrappers in another process only the names can be had, and which methods they have."""
-    change = Change.TASK
+    unknown = Change.REWARDS
     for method, own in ("observation", Change.VALUES), ("action", Change.ACTIONS):
-        change |= own if ask_remote(env, "has_wrapper_attr", method)[0] else Change.NOTHING
-    for name in re.findall(r"<(\w+)(?=<)", ask_remote(env, "__str__")[0]):  # the outermost first
-        own = _STOCK.get(name, Change.VALUES)
-        if own & (Change.LAYOUT | Change.VALUES):
-            break
+        if ask_remote(env, "has_wrapper_attr", method)[0]:
+            unknown |= own
+    change = Change.TASK
+    for name in _remote_names(env):
+        own = _STOCK.get(name, unknown)
+        if Change.LAYOUT in own:  # entries cannot be followed there
+            own |= Change.VALUES
+        if Change.VALUES in change:
+            own &= ~Change.UNITS
+        if Change.REWARDS in change:
+            own &= ~Change.REWARD_UNITS
         change |= own
     return change
 
 
-def _only_clips(layer: Any, is_of_observations: bool) -> bool:
-    if not (is_from_a_library(type(layer)) and hasattr(layer, "func")):
-        return False
-    shape = layer.env.observation_space.shape if is_of_observations else ()
-    if shape is None:
+def _only_clips(layer: Any, shape: tuple[int, ...] | None) -> bool:
+    if shape is None or not (is_from_a_library(type(layer)) and hasattr(layer, "func")):
         return False
     usual = np.linspace(-0.9, 0.8, int(np.prod(shape)), dtype=np.float32).reshape(shape)
     return all(np.array_equal(layer.func(probe.copy()), probe) for probe in (usual, -usual))

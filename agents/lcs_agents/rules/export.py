@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from lcs_agents.encoding import Encoding
-from lcs_agents.encoding.channels import Bit, Channel
+from lcs_agents.encoding.channels import Bit, Channel, flat_channels
 from lcs_agents.encoding.entries import Entries
-from lcs_agents.encoding.wrappers import flat_channels
 from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.core import Engine
 from lcs_agents.rules.arrays import Rulebook
@@ -146,9 +145,8 @@ def _fallbacks(engine: Engine) -> list[int]:
 
 def _bit(channel: Channel, bit: Bit, entries: Entries) -> str:
     if bit.test != "digit":
-        return (
-            f"x[{bit.entry}] {bit.test} {_number(entries.compared(bit.entry, bit.test, bit.value))}"
-        )
+        threshold = entries.compared(bit.entry, bit.test, bit.value)
+        return f"x[{bit.entry}] {bit.test} {_number(threshold)}"
     start = f" - {channel.span[0]}" if channel.span and channel.span[0] else ""
     return f"int(x[{bit.entry}]{start}) >> {int(bit.value)} & 1"
 

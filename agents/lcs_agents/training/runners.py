@@ -66,7 +66,8 @@ class Runner:
     def __init__(self, env: Any, learner: Learner, agent: Any, seed: int) -> None:
         """Of the `agent` it takes the `entries`, the `actions` and the memory of `masks`."""
         self.env, self.learner, self.actions = env, learner, agent.actions
-        self.entries, self.masks, self._reward_units = agent.entries, agent.masks, RewardUnits(env)
+        self.entries, self.masks = agent.entries, agent.masks
+        self._reward_units = RewardUnits(env)
         self.width = 1 if isinstance(env, gym.Env) else int(env.num_envs)
         self.steps = 0
         self.in_episode = False
@@ -111,7 +112,7 @@ class EnvRunner(Runner):
         learner, env = self.learner, self.env if watcher is None else watcher.monitored
         learner.prepare()
         choose, observe, read_mask = learner.choose, learner.observe, mask_reader(self.env)
-        read, is_normalised = self.entries.one, bool(self._reward_units.places)
+        read, is_normalised = self.entries.one, bool(self._reward_units.normalisers)
         for _step in range(steps):
             starts_episode, self.in_episode = not self.in_episode, False
             if starts_episode:
@@ -125,8 +126,9 @@ class EnvRunner(Runner):
             if type(reward) is not float or not abs(reward) <= MAX_REWARD:
                 reward = checked_reward(reward)
             if is_normalised:
-                reward = self._reward_units(reward)
-            row, mask = read(obs), None if terminated else read_mask(info)
+                (reward,) = self._reward_units([reward])
+            row = read(obs)
+            mask = None if terminated else read_mask(info)
             if mask is None or (truncated and not mask.any()):
                 self._mask = self._anything
             else:
@@ -184,7 +186,8 @@ class VectorRunner(Runner):
         return True
 
     def _reset(self) -> None:
-        rows, self._seed = self._rows(self.vector.reset(self._seed)), None
+        rows, _ = self.entries.batch(self.vector.reset(self._seed))
+        self._seed = None
         self._masks = list(map(self._allowed, range(self.width), rows, self.vector.masks()))
         self._idle, self._chosen = [False] * self.width, [None] * self.width
         self._totals, self._lengths = [0.0] * self.width, [0] * self.width
@@ -192,14 +195,11 @@ class VectorRunner(Runner):
             for stream, row in enumerate(rows):
                 self.learner.begin(stream, row)
 
-    def _rows(self, observations: Any) -> np.ndarray:
-        return self.entries.batch(observations)[0]
-
     def _observe(self, result: Steps) -> None:
-        given = map(checked_reward, np.ravel(result.rewards).tolist())
-        rewards = list(map(self._reward_units, given, range(self.width)))
+        rewards = self._reward_units(list(map(checked_reward, np.ravel(result.rewards).tolist())))
         masks, infos = self.vector.masks(), None
-        for stream, row in enumerate(self._rows(result.observations)):
+        rows, _ = self.entries.batch(result.observations)
+        for stream, row in enumerate(rows):
             terminated, truncated = bool(result.terminated[stream]), bool(result.truncated[stream])
             starts, ended = self._idle[stream], terminated or truncated
             self._idle[stream] = ended and stream not in result.finals
