@@ -101,7 +101,7 @@ def test_foreign_files(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 3}, "newer"),
+        ({"version": archive.VERSION + 1}, "newer"),
         ({"version": 1, "arrays": {"columns": ["<i8", [10**12]]}}, "not unpacked"),
         ({"version": 1, "arrays": {"columns": ["O", [6]]}}, "only numbers"),
         ({"arrays": ["lost"]}, "damaged"),

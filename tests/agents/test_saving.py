@@ -1,6 +1,7 @@
 """Loading, and running where the package's folder is shared or cannot be written.
 
-After a change of format, `python tests/agents/test_saving.py` writes the stored agent anew.
+After a change of format, `PYTHONPATH=tests python tests/agents/test_saving.py` stores a sample of
+the new version.
 """
 
 import hashlib
@@ -21,9 +22,11 @@ import lcs_agents
 from lcs_agents import XCS, ZCS, PlanningLCS, ProportionalLCS, evaluate, load
 from lcs_agents.engine.population import CARE, CHANGE
 from lcs_agents.storage import archive
+from pipeline_envs import Track
 
 STORED = Path(__file__).parent / "stored"
 SAMPLES = json.loads((STORED / "version-1" / "index.json").read_text())
+VERSION_2 = json.loads((STORED / "version-2" / "index.json").read_text())
 
 
 @pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
@@ -51,6 +54,39 @@ def test_every_variant_of_version_1_opens_whole(name, tmp_path):
     before = agent.save(tmp_path / "before").read_bytes()
     assert agent.learn(600, reset_num_timesteps=False).num_timesteps == 1200
     assert agent.save(tmp_path / "after").read_bytes() != before
+
+
+def env_of_version_2(name):
+    if name.startswith("normalised "):
+        return gym.wrappers.NormalizeObservation(gym.make(name.split()[1]))
+    own = {"Track": Track, "stacked Track": lambda: gym.wrappers.FrameStackObservation(Track(), 2)}
+    return own[name]() if name in own else gym.make(name)
+
+
+def assert_acts_alike(policy, sample):
+    for obs, action in sample["cases"]:
+        assert policy.predict(obs)[0] == pytest.approx(action, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", VERSION_2)
+def test_every_variant_of_version_2_acts_as_it_did(name, tmp_path):
+    sample, path = VERSION_2[name], STORED / "version-2" / name
+    policy = load(path)
+    assert (type(policy).__name__, policy.rule_count) == (sample["class"], sample["rules"])
+    assert_acts_alike(policy, sample)
+    assert_acts_alike(load(policy.save(tmp_path / "again")), sample)
+    env = env_of_version_2(sample["env"])
+    policy = load(path, env)
+    if name != "short-normalised-maze.zip":  # it reads the bits through the new statistics
+        assert_acts_alike(policy, sample)
+    assert len(evaluate(policy, env, 1).returns) == 1
+
+
+@pytest.mark.parametrize("name", [name for name in VERSION_2 if "rule file" in VERSION_2[name]])
+def test_the_rule_files_of_version_2_act_as_they_did(name):
+    sample = VERSION_2[name]
+    rules, env = STORED / "version-2" / sample["rule file"], env_of_version_2(sample["env"])
+    assert_acts_alike(PlanningLCS(env, rules=rules, encoding=sample["encoding"]), sample)
 
 
 def test_a_planner_opens_through_the_name_that_it_was_saved_under():

@@ -15,7 +15,13 @@ import numpy as np
 from lcs_agents.base.agent import Agent, Blueprint
 from lcs_agents.base.policy import carried_over
 from lcs_agents.base.short_policy import ShortPolicy
-from lcs_agents.encoding import Encoding, as_encoding, declared_encoding, moved_encoding
+from lcs_agents.encoding import (
+    Encoding,
+    as_encoding,
+    declared_encoding,
+    exported_encoding,
+    moved_encoding,
+)
 from lcs_agents.encoding.actions import Actions, actions_for
 from lcs_agents.encoding.entries import Entries
 from lcs_agents.encoding.memory import groups_of, with_memory
@@ -296,7 +302,7 @@ class RuleAgent(Agent):
         if self.encoding.survey and not isinstance(encoding, Encoding):
             # Rules that are given need their bits from the start.
             if thresholds := thresholds_in(self._rule_source):
-                self.encoding.take_thresholds(thresholds)
+                self.encoding = exported_encoding(env, self.encoding, thresholds)
             elif self._rule_source is not None:
                 self.encoding = declared_encoding(env, self.encoding)
         self.automatic = [name for name, value in vars(settings).items() if value is None]
@@ -344,10 +350,8 @@ class RuleAgent(Agent):
             random_rules(self.engine, strength, wildcards, self.generator)
 
     def reseed(self) -> None:
-        self.engine.state.rng[:], self._predict_rng[:] = (
-            new_rng(self.generator),
-            new_rng(self.generator),
-        )
+        self.engine.state.rng[:] = new_rng(self.generator)
+        self._predict_rng[:] = new_rng(self.generator)
 
     def apply_settings(self) -> None:
         self.engine.set_settings(self.settings.numbers())
@@ -426,10 +430,9 @@ class RuleAgent(Agent):
 
     def _memories(self, count: int, state: Any, episode_start: Any) -> np.ndarray:
         blank = self.engine.blank_memories(count)
-        memories = carried_over(state, episode_start, blank) if self.has_memory else blank
-        if (
-            self.has_memory
-            and ((memories[:, -1] < 0) | (memories[:, -1] > self.engine.layout.choices)).any()
-        ):
+        if not self.has_memory:
+            return blank
+        memories = carried_over(state, episode_start, blank)
+        if ((memories[:, -1] < 0) | (memories[:, -1] > self.engine.layout.choices)).any():
             raise ValueError("state does not fit this agent; pass None, or what predict returned")
         return memories

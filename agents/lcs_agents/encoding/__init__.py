@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.channels import MAX_BITS, Channel, Part, ranges
+from lcs_agents.encoding.channels import MAX_BITS, Channel, Part, flat_channels, ranges
 from lcs_agents.encoding.encoder import Encoding
 from lcs_agents.encoding.entries import Entries
 from lcs_agents.encoding.features import Ranges, Symbols
@@ -22,6 +22,7 @@ __all__ = [
     "as_encoding",
     "declared_encoding",
     "encoding_for",
+    "exported_encoding",
     "moved_encoding",
 ]
 _OPTIONS = {"bins", "names", "action_names", "thresholds"}
@@ -175,6 +176,20 @@ def _renamed(channel: Channel, names: Sequence[str]) -> Channel:
         )
     bits = tuple(bit._replace(name=f"{names[first]} bit {bit.value:.0f}") for bit in channel.bits)
     return Channel(replace(feature, name=names[first]), bits, channel.span)
+
+
+def exported_encoding(
+    env: Any, learning: Encoding, thresholds: Mapping[str, Sequence[float]]
+) -> Encoding:
+    """With the thresholds that exported rules carry, in the units that those were placed in."""
+    own_units = not any(name.startswith("normalised ") for name in thresholds)
+    encoding = encoding_for(env, **learning.options, own_units=own_units)
+    names = encoding.entries.names
+    # Rules may have been exported before the env had names.
+    unnamed = flat_channels(read_env(env, None, own_units))
+    renamed = {c.feature.name: names[c.entry] for c in unnamed if c.feature.name not in names}
+    encoding.take_thresholds({renamed.get(name, name): cuts for name, cuts in thresholds.items()})
+    return encoding
 
 
 def declared_encoding(env: Any, learning: Encoding) -> Encoding:

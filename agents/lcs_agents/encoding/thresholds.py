@@ -106,12 +106,11 @@ class Survey:
         varying = self.sizes != 1  # the samples of the others are all their one level
         samples = self.samples if whole else self.samples[: self.progress["kept"][0]] * varying
         return {
-            **{
-                "survey_progress": self.progress,
-                "survey_sizes": self.sizes,
-                "survey_samples": samples,
-            },
-            **{"survey_levels": self.levels[:levels], "survey_counts": self.counts[:levels]},
+            "survey_progress": self.progress,
+            "survey_sizes": self.sizes,
+            "survey_samples": samples,
+            "survey_levels": self.levels[:levels],
+            "survey_counts": self.counts[:levels],
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:

@@ -100,10 +100,8 @@ def _channels(encoding: Header) -> Iterator[tuple[Header, list[int]]]:
     start = 0
     for part in encoding["parts"]:
         for channel in part["channels"]:
-            yield (
-                channel,
-                [start + bit[1] for bit in channel["bits"]] or [start + channel["learning"]],
-            )
+            entries = [bit[1] for bit in channel["bits"]] or [channel["learning"]]
+            yield channel, [start + entry for entry in entries]
         start += math.prod(part["shape"])
 
 
