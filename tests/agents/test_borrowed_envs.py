@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from lcs_agents import PlanningLCS, evaluate, load
+from lcs_agents.envs import from_recipe
 from lcs_agents.rules import playing, shortening
 from pipeline_envs import Lamp, Track
 
@@ -45,8 +46,6 @@ def test_episodes_that_never_end_are_said_to_be_cut():
 
 
 def test_a_remade_env_keeps_having_no_time_limit(tmp_path):
-    from lcs_agents.envs import from_recipe
-
     agent = PlanningLCS(gym.make("MountainCar-v0", max_episode_steps=-1))
     env = from_recipe(load(agent.save(tmp_path / "agent")).env_recipe)
     env.reset(seed=0)
@@ -79,7 +78,11 @@ KEPT = {
     "DataFrame": (lambda: pd.DataFrame({"price": [0.0]}), logged, len),
     "regex": (lambda: re.compile("a"), lambda _: None, str),
     "lock": (threading.Lock, lambda _: None, type),
-    "generator": (np.random.default_rng, lambda rng: rng.shuffle([1, 2]), lambda rng: str(rng.bit_generator.state)),
+    "generator": (
+        np.random.default_rng,
+        lambda rng: rng.shuffle([1, 2]),
+        lambda rng: str(rng.bit_generator.state),
+    ),
     "namespace": (lambda: SimpleNamespace(steps=0), counted, str),
     "slots": (Slotted, counted, str),
     "callable": (Noise, lambda noise: noise(), lambda noise: noise.steps),
@@ -120,7 +123,9 @@ def test_what_cannot_be_put_back_ends_the_episode_and_nothing_else():
     assert env.time == 1
 
 
-@pytest.mark.parametrize(("name", "package"), [("LunarLander-v3", "Box2D"), ("Hopper-v5", "mujoco")])
+@pytest.mark.parametrize(
+    ("name", "package"), [("LunarLander-v3", "Box2D"), ("Hopper-v5", "mujoco")]
+)
 def test_training_episodes_start_differently_after_each_evaluation(name, package):
     pytest.importorskip(package)
     env = gym.make(name, max_episode_steps=30)

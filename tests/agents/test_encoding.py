@@ -43,7 +43,7 @@ def seasoned(space):
     """The encoding once it has seen some observations."""
     encoding = encoding_for(space)
     for obs in samples(space, 300):
-        encoding.encode_and_learn(obs)
+        encoding.learn(encoding.entries.one(obs))
     return encoding
 
 

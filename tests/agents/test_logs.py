@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from lcs_agents import ControlLCS, PlanningLCS
@@ -70,18 +71,15 @@ def test_named_columns_are_read_by_name(table):
         agent.predict(table[["wind", "reward"]])
 
 
-@pytest.mark.parametrize("name", ["Dict", "Tuple", "Discrete", "Box"])
-@pytest.mark.parametrize("steps", [3, 60])
+@pytest.mark.parametrize("steps", [3, 60])  # Blackjack's Tuple has 3 parts too
+@pytest.mark.parametrize("name", [Track, DictTrack, "Blackjack-v1", "FrozenLake-v1"])
 def test_rows_may_be_zipped(name, steps):
-    env = {"Dict": DictTrack, "Box": Track}.get(name, None)
-    env = env() if env else gym.make("Blackjack-v1" if name == "Tuple" else "FrozenLake-v1")
-    rows = rows_of(env, steps)
-    columns = list(zip(*rows, strict=True))
-    batches = gym.vector.utils.create_empty_array(env.observation_space, steps, np.zeros)
+    env = gym.make(name) if isinstance(name, str) else name()
+    zipped = list(zip(*rows_of(env, steps), strict=True))
+    columns, space = list(zipped), env.observation_space
     for place in (0, 3):
-        batch = gym.vector.utils.concatenate(env.observation_space, columns[place], batches)
-        columns[place], batches = batch, gym.vector.utils.create_empty_array(env.observation_space, steps)
-    assert learned(*zip(*rows, strict=True), env=env) == learned(*columns, env=env)
+        columns[place] = concatenate(space, zipped[place], create_empty_array(space, steps))
+    assert learned(*zipped, env=env) == learned(*columns, env=env)
 
 
 @pytest.mark.parametrize(("kind", "buffer"), [(Track, ReplayBuffer), (DictTrack, DictReplayBuffer)])

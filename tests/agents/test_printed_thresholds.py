@@ -44,10 +44,11 @@ def test_a_reader_of_the_rules_takes_the_same_branch(name, tmp_path):
     env = GAUGES[name]()
     agent, batch = PlanningLCS(env, seed=0).learn(1500), env.readings[:, None]
     short = agent.compact(batch, max_rules=2)
-    pattern = r"if reading (<=|>) ([\d.e+]+): action (\d)\notherwise"
+    pattern = r"if reading (<=|>=?) ([\d.e+]+): action (\d)\notherwise"
     sign, cut, action = re.match(pattern, str(short.rules)).groups()
     as_shown = np.array([float(str(reading)) for reading in env.readings])
-    expected = np.where((as_shown > float(cut)) == (sign == ">"), int(action), 1 - int(action))
+    holds = {"<=": np.less_equal, ">=": np.greater_equal, ">": np.greater}[sign]
+    expected = np.where(holds(as_shown, float(cut)), int(action), 1 - int(action))
     assert np.mean(expected == (env.readings > env.limit)) > 0.95
     for policy in (short, load(short.save(tmp_path / "short"))):
         assert policy.predict(batch)[0].tolist() == expected.tolist()

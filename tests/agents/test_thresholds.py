@@ -34,7 +34,7 @@ def seasoned(readings, **options):
     box = spaces.Box(-np.inf, np.inf, (1,), readings.dtype)
     encoding = encoding_for(box, names=["x"], **options)
     for reading in readings[:, None]:
-        encoding.encode_and_learn(reading)
+        encoding.learn(encoding.entries.one(reading))
     return encoding
 
 

@@ -16,7 +16,15 @@ from stable_baselines3.common.monitor import Monitor
 from lcs_agents import PlanningLCS, ShortPolicy, evaluate, load
 from lcs_agents.rules import playing, shortening
 from lcs_agents.training.vector import row
-from pipeline_envs import DictTrack, SmoothTrack, Track, acting, clipped_and_normalised, exported, played
+from pipeline_envs import (
+    DictTrack,
+    SmoothTrack,
+    Track,
+    acting,
+    clipped_and_normalised,
+    exported,
+    played,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*precision lowered")
 ONE = np.float32(1)

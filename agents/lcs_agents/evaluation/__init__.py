@@ -16,7 +16,12 @@ from lcs_agents.envs import as_env, layers, step_limit
 from lcs_agents.envs.wrappers import Change, is_bare, is_from_a_library, total_change
 from lcs_agents.evaluation.borrowing import Snapshot, borrowed, global_random_state_kept
 from lcs_agents.evaluation.episodes import Episode, play
-from lcs_agents.evaluation.predictors import RuleCounter, as_predictor, predict_of
+from lcs_agents.evaluation.predictors import (
+    RuleCounter,
+    as_predictor,
+    predict_of,
+    undoes_normalisers,
+)
 from lcs_agents.evaluation.scores import Evaluation
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.task import Task
@@ -108,17 +113,17 @@ class Evaluator:
         repeatable = deterministic and not getattr(agent, "always_random", False)
         exact = repeatable and self.is_deterministic and self.episodes is None
         resets = self.resets(exact)
-        is_normalised = _undoes_normalisers(agent) and Change.UNITS in total_change(self.lanes[0])
-        batched = bool(self.make) and module.startswith(BATCH_PREDICTORS)
-        batched = batched and not (is_normalised or hasattr(type(agent), "decide"))
+        takes_batches = module.startswith(BATCH_PREDICTORS)
+        counts_rules = hasattr(type(agent), "decide")
+        # Each env would have statistics of its own.
+        is_normalised = undoes_normalisers(agent) and Change.UNITS in total_change(self.lanes[0])
+        batched = bool(self.make) and takes_batches and not (counts_rules or is_normalised)
         width = min(LANES if batched else 1, len(resets))
         with self.lent_to(agent, width, trained_on) as (lanes, agent):
-            predict = predict_of(agent, deterministic)
+            predict, envs = predict_of(agent, deterministic), lanes if batched else lanes[0]
             while True:
-                counter = RuleCounter(agent, predict) if hasattr(type(agent), "decide") else None
-                played = list(
-                    play(counter or predict, lanes if batched else lanes[0], resets, self.limit)
-                )
+                counter = RuleCounter(agent, predict) if counts_rules else None
+                played = list(play(counter or predict, envs, resets, self.limit))
                 if not self.finds_longer_limit(predict, resets, played):
                     break
         returns, steps, successes, cut, _ = np.array(played, np.float64).T
@@ -150,7 +155,7 @@ class Evaluator:
         Ours undo whatever normaliser an env has. For any other, its own statistics are put there.
         """
         self.lanes += [self.make() for _ in range(width - len(self.lanes))]  # type: ignore[misc]
-        lanes, undoes = self.lanes[:width], _undoes_normalisers(agent)
+        lanes, undoes = self.lanes[:width], undoes_normalisers(agent)
         trained_on = getattr(agent, "env", None) if trained_on is None else trained_on
         with ExitStack() as stack:
             stack.enter_context(global_random_state_kept(self.seed))
@@ -185,10 +190,6 @@ class Evaluator:
 
 def ends_at_food(task: gym.Env) -> bool:
     return isinstance(task, MazeEnv) and task.meals == 1
-
-
-def _undoes_normalisers(agent: Any) -> bool:
-    return hasattr(type(agent), "reading") and agent.entries.own_units
 
 
 def _copy_statistics(source: Any, target: gym.Env) -> None:

@@ -18,7 +18,7 @@ from enum import Enum
 from functools import partial
 from numbers import Number
 from pathlib import PurePath
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
@@ -68,7 +68,8 @@ class Snapshot:
             if id(value := waiting.pop()) not in found:
                 found[id(value)] = value
                 for part in self._parts(value):
-                    if not (isinstance(part, _LEFT_ALONE) or callable(part) or id(part) in skipped):
+                    is_code = callable(part) and not _is_plain(part)
+                    if not (is_code or isinstance(part, _LEFT_ALONE) or id(part) in skipped):
                         holders[id(part)].append(id(value))
                         waiting.append(part)
         holding = [id(value) for value, digest in self._opaque if digest is None]
@@ -100,8 +101,11 @@ class Snapshot:
             undo, parts = partial(_refill, value, [*value]), value
         elif isinstance(value, tuple | frozenset):
             parts = value
-        elif hasattr(value, "__dict__") and type(value).__new__ is object.__new__:
-            parts = [vars(value)]
+        elif _is_plain(value):
+            state = object.__getstate__(value)
+            slots = state[1] if isinstance(state, tuple) else {}
+            undo = partial(_refill_slots, value, slots)
+            parts = [getattr(value, "__dict__", None), *slots.values()]
         else:
             self._opaque.append((value, _digest(value)))
         if undo:
@@ -115,6 +119,12 @@ class Snapshot:
         _refill(container, content)
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether its attributes are all of its state."""
+    has_attributes = hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    return has_attributes and type(value).__new__ in (object.__new__, SimpleNamespace.__new__)
+
+
 def _digest(value: Any) -> bytes | None:
     try:
         return hashlib.sha256(pickle.dumps(value)).digest()
@@ -124,6 +134,11 @@ def _digest(value: Any) -> bytes | None:
 
 def _refill_table(table: Any, content: Any) -> None:
     table.__setstate__(content.copy().__getstate__())
+
+
+def _refill_slots(holder: Any, slots: dict[str, Any]) -> None:
+    for name, value in slots.items():
+        object.__setattr__(holder, name, value)
 
 
 def _refill(container: Any, content: Any) -> None:
@@ -144,7 +159,8 @@ def borrowed(
     for layer, change in changes(env)[1:]:
         is_held = Change.REWARD_UNITS in change or (Change.UNITS in change and not adapts)
         quiet: dict[str, Any] = {"update_running_mean": False} if is_held else {}
-        quiet |= {} if change & ~Change.TASK else _QUIET
+        if not change & ~Change.TASK:
+            quiet |= _QUIET
         for name in filter(partial(hasattr, layer), quiet):
             before.append((layer, name, getattr(layer, name)))
             setattr(layer, name, quiet[name])

@@ -20,11 +20,16 @@ def as_predictor(agent: Any, actions: gym.Space) -> Any:
     return agent if hasattr(agent, "predict") else _Function(agent, actions)
 
 
+def undoes_normalisers(agent: Any) -> bool:
+    """Whether it can read any env in that env's own units, as ours do."""
+    return hasattr(type(agent), "reading") and agent.entries.own_units
+
+
 def predict_of(agent: Any, deterministic: bool = True) -> Predict:
     """Its `predict`, behind any VecNormalize that it needs, with masks if it takes any."""
     takes_masks = _takes_masks(agent.predict)
     scaler = getattr(agent, "get_vec_normalize_env", lambda: None)()
-    if hasattr(type(agent), "reading") and agent.entries.own_units:
+    if undoes_normalisers(agent):
         scaler = None
 
     def predict(obs: Any, **arguments: Any) -> Any:

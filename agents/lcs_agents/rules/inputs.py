@@ -193,9 +193,7 @@ def _played(engine: Engine, ground: Playground) -> Inputs:
     source = f"the {{}} situations met in {len(played.ends):,} episodes"
     source += ", which include every start" * bool(ground.starts)
     source += ", under the env's action masks" * (not played.masks.all())
-    before = (
-        np.array(memories[len(memories) - len(played.bits) :])
-        if memories
-        else engine.blank_memories(len(played.bits))
-    )
+    before = engine.blank_memories(len(played.bits))
+    if memories:  # the first are of an earlier try, if episodes turned out to be longer
+        before = np.array(memories[-len(played.bits) :])
     return Inputs(played.bits, before, played.masks, source)

@@ -29,7 +29,8 @@ Chooser = Callable[[Situation, bool], int]
 
 
 class Played(NamedTuple):
-    """A row for each step, then an entry for each episode: its return and its last step."""
+    """A row for each step, then an entry for each episode: its return, its last step, and whether
+    it was cut where the env would have gone on."""
 
     rows: np.ndarray
     bits: np.ndarray
@@ -39,6 +40,7 @@ class Played(NamedTuple):
     terminated: np.ndarray
     returns: np.ndarray
     ends: np.ndarray
+    cut: np.ndarray
 
 
 class Playground:
@@ -100,11 +102,13 @@ class Playground:
             ends.append(len(taken) - 1)
             if len(taken) >= steps and len(ends) >= lap:
                 break
+        cut = [episode.was_cut for episode in episodes]
         returns = [episode.total_reward for episode in episodes]
-        columns = *zip(*taken, strict=True), env.rewards, env.terminated, returns, ends
+        columns = *zip(*taken, strict=True), env.rewards, env.terminated, returns, ends, cut
+        played = Played(*map(np.array, columns))  # before following an episode adds to `taken`
         if self.evaluator.finds_longer_limit(predict, again, episodes):
             return self.play(choose, once_more, steps, lap)
-        return Played(*map(np.array, columns))
+        return played
 
 
 def remembered(choose: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Chooser:

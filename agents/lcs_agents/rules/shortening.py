@@ -84,15 +84,17 @@ class _Trials:
         def choose(situation: Situation, is_first: bool) -> int:
             return int(rules.compiled.act(situation.row[None], situation.mask).actions[0])
 
-        original, returns = self.original, self._play(choose).returns
-        share = _share(
-            rules.compiled.act(original.rows, original.masks).actions == original.actions
+        original, played = self.original, self._play(choose)
+        chosen = rules.compiled.act(original.rows, original.masks).actions
+        count = len(played.returns)
+        report = (
+            f"acts as its original does on {_share(chosen == original.actions)} of that agent's "
+            f"steps, and returns {played.returns.mean():.4g} against its "
+            f"{original.returns[:count].mean():.4g} over the same {count:,} episodes"
         )
-        return (
-            f"acts as its original does on {share} of that agent's steps, and returns "
-            f"{returns.mean():.4g} against its {original.returns[: len(returns)].mean():.4g} over "
-            f"the same {len(returns):,} episodes"
-        )
+        if original.cut.any() or played.cut.any():
+            report += f", cut at {self.ground.evaluator.limit:,} steps"
+        return report
 
     def _play(self, choose: Chooser, share: float = 1) -> Played:
         """That share of the episodes. A list whose episodes are far longer plays fewer."""

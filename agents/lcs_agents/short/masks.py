@@ -42,7 +42,8 @@ class MaskMemory:
     def see(self, stream: int, row: np.ndarray, allowed: np.ndarray) -> None:
         self._visits[row.tobytes(), allowed.tobytes()] += 1
         self._switches += self._latest.get(stream, allowed) != allowed
-        self._latest[stream], self._bans = allowed, None
+        self._latest[stream] = allowed
+        self._bans = None
         if len(self._visits) > min(MOST_ROWS, MOST_VALUES // self.width):
             self._thin_out()
 
@@ -75,10 +76,8 @@ class MaskMemory:
         if (rows.shape, masks.shape, switches.shape) != shapes or not np.isfinite(rows).all():
             raise ValueError("its remembered masks do not fit its inputs and actions")
         keys = zip(map(np.ndarray.tobytes, rows), map(np.ndarray.tobytes, masks), strict=True)
-        self._visits, self._switches = (
-            Counter(dict(zip(keys, visits.tolist(), strict=True))),
-            switches,
-        )
+        self._visits = Counter(dict(zip(keys, visits.tolist(), strict=True)))
+        self._switches = switches
 
     def _thin_out(self) -> None:
         """Keep half, and of rare masks all."""
@@ -98,29 +97,29 @@ class MaskMemory:
         rows, numbers = np.unique(all_rows, axis=0, return_inverse=True)
         bans = []
         for choice in np.flatnonzero(~masks.all(axis=0)).tolist():
-            allowed, forbidden = (
-                np.bincount(numbers, visits * (masks[:, choice] == kind)) for kind in (1, 0)
-            )
-            tests = 1 + switches[choice] / SWITCHES_A_TEST - np.minimum(allowed, forbidden).sum()
-            found = _explanation(rows, forbidden > allowed, tests, entries) if tests >= 1 else []
-            bans += [ShortRule(conditions, choice) for conditions in found]
+            allowed = np.bincount(numbers, visits * (masks[:, choice] == 1))
+            forbidden = np.bincount(numbers, visits * (masks[:, choice] == 0))
+            contradictions = np.minimum(allowed, forbidden).sum()
+            most_tests = 1 + switches[choice] / SWITCHES_A_TEST - contradictions
+            if most_tests >= 1:
+                regions = _regions(rows, forbidden > allowed, most_tests, entries)
+                bans += [ShortRule(conditions, choice) for conditions in regions]
         return bans
 
 
-def _explanation(
+def _regions(
     rows: np.ndarray, forbidden: np.ndarray, most_tests: float, entries: Entries
 ) -> list[tuple[Condition, ...]]:
     """Conditions for each region that is forbidden, or none if that takes too many tests."""
     boxes, columns = _tree(rows, forbidden, max(most_tests, _MOST_TERMS))
     used = [column for column, _ in Counter(columns).most_common(_MOST_TERMS)]
-    if len(columns) > len(used) > 1 and most_tests >= len(used):
-        weights = _separating_weights(rows[:, used], forbidden)
-        if weights is not None:
-            terms = zip(weights.tolist(), used, strict=True)
-            left = Sum(tuple((weight, entries.names[column]) for weight, column in terms if weight))
-            values = rows[:, used] @ weights
-            sign = 1 if values[forbidden].mean() > values.mean() else -1
-            return [(_beyond(left, sign, sign * values, forbidden, ~forbidden, False),)]
+    is_staircase = len(columns) > len(used) > 1 and most_tests >= len(used)
+    if is_staircase and (weights := _separating_weights(rows[:, used], forbidden)) is not None:
+        terms = zip(weights.tolist(), used, strict=True)
+        left = Sum(tuple((weight, entries.names[column]) for weight, column in terms if weight))
+        values = rows[:, used] @ weights
+        sign = 1 if values[forbidden].mean() > values.mean() else -1
+        return [(_beyond(left, sign, sign * values, forbidden, ~forbidden, False),)]
     if len(columns) > most_tests:
         return []
     found, is_open = [], forbidden.copy()
@@ -136,24 +135,30 @@ def _tree(
     rows: np.ndarray, forbidden: np.ndarray, most_tests: float
 ) -> tuple[list[list[_Bound]], list[int]]:
     """The forbidden leaves of a decision tree, and the column of each test. The rows differ."""
-    boxes, columns, waiting = [], list[int](), [(np.arange(len(rows)), list[_Bound]())]
+    boxes, columns = [], list[int]()
+    waiting = [(np.arange(len(rows)), list[_Bound]())]
     while waiting and len(columns) <= most_tests:
         own, box = waiting.pop(0)
         if forbidden[own].all():
             boxes.append(box)
         elif forbidden[own].any():
-            order = rows[own].argsort(axis=0)
-            values = np.take_along_axis(rows[own], order, axis=0)
-            hits, sizes = forbidden[own][order].cumsum(axis=0), np.arange(1, len(own))[:, None]
-            purity = hits[:-1] ** 2 / sizes + (hits[-1] - hits[:-1]) ** 2 / (len(own) - sizes)
-            purity[values[:-1] == values[1:]] = -1
-            place, column = map(int, np.unravel_index(purity.argmax(), purity.shape))
-            below, above = values[place : place + 2, column]
+            column, below, above = _best_split(rows[own], forbidden[own])
             for bound in _Bound(column, 1, below), _Bound(column, -1, -above):
                 others = [old for old in box if old[:2] != bound[:2]]
                 waiting.append((own[bound.holds(rows[own])], [*others, bound]))
             columns.append(column)
     return boxes, columns
+
+
+def _best_split(rows: np.ndarray, forbidden: np.ndarray) -> tuple[int, float, float]:
+    """By Gini impurity: a column, and its values on either side of the cut."""
+    order = rows.argsort(axis=0)
+    values = np.take_along_axis(rows, order, axis=0)
+    hits, sizes = forbidden[order].cumsum(axis=0), np.arange(1, len(rows))[:, None]
+    purity = hits[:-1] ** 2 / sizes + (hits[-1] - hits[:-1]) ** 2 / (len(rows) - sizes)
+    purity[values[:-1] == values[1:]] = -1
+    place, column = np.unravel_index(purity.argmax(), purity.shape)
+    return int(column), values[place, column], values[place + 1, column]
 
 
 def _inside(box: list[_Bound], rows: np.ndarray) -> np.ndarray:
@@ -166,15 +171,15 @@ def _widened(
     """Each bound goes, or moves out to the nearest allowed row. Also gives the rows within."""
     for bound in list(box):
         others = [other for other in box if other is not bound]
-        box = box if (_inside(others, rows) & ~forbidden).any() else others
+        if not (_inside(others, rows) & ~forbidden).any():
+            box = others
     conditions = []
     for place, (column, sign, _) in enumerate(box):
-        among, values = _inside(box[:place] + box[place + 1 :], rows), sign * rows[:, column]
-        box[place] = _Bound(column, sign, values[among & ~forbidden].max())
+        kept_out = _inside(box[:place] + box[place + 1 :], rows) & ~forbidden
+        values = sign * rows[:, column]
+        box[place] = _Bound(column, sign, values[kept_out].max())
         left, is_whole = Sum.of(entries.names[column]), entries.facts["whole"][column]
-        conditions.append(
-            _beyond(left, sign, values, _inside(box, rows), among & ~forbidden, is_whole)
-        )
+        conditions.append(_beyond(left, sign, values, _inside(box, rows), kept_out, is_whole))
     return tuple(conditions), _inside(box, rows)
 
 

@@ -122,15 +122,22 @@ def _table(column: Any) -> np.ndarray:
 
 def _observations(name: str, given: Any, entries: Entries, count: int) -> np.ndarray:
     with _blamed(name):
-        if isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object):
-            is_by_step = len(given) == count or not entries.arrays[0].path
-            rows = np.array([entries.one(obs) for obs in given]) if is_by_step else None
-            if rows is not None and len(rows):
-                return entries.checked(rows)
+        if _is_by_step(given, entries, count):
+            return entries.checked(np.array([entries.one(obs) for obs in given]))
         rows, is_batch = entries.batch(_squeezed(given, entries))
         if is_batch and len(rows):
             return entries.checked(rows)
     raise ValueError(f"{name} must hold a row for each step, and at least one")
+
+
+def _is_by_step(given: Any, entries: Entries, count: int) -> bool:
+    """Whether it lists whole observations. A tuple may also hold a column for each part."""
+    is_listed = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object)
+    if not (is_listed and len(given)):
+        return False
+    if len(given) != len({array.path[0] for array in entries.arrays if array.path}):
+        return True
+    return len(given) == count and not hasattr(next(iter(given)), "shape")
 
 
 def _squeezed(given: Any, entries: Entries) -> Any:
