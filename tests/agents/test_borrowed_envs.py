@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from lcs_agents import PlanningLCS, evaluate, load
 from lcs_agents.envs import from_recipe
@@ -84,6 +85,7 @@ KEPT = {
         lambda rng: str(rng.bit_generator.state),
     ),
     "namespace": (lambda: SimpleNamespace(steps=0), counted, str),
+    "network": (lambda: torch.nn.Linear(2, 1), lambda _: None, lambda net: net.weight.tolist()),
     "slots": (Slotted, counted, str),
     "callable": (Noise, lambda noise: noise(), lambda noise: noise.steps),
 }

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from lcs_agents import ControlLCS, PlanningLCS
+from lcs_agents.training.logged import logged_steps
 from pipeline_envs import DictTrack, SmoothTrack, Track, exported
 
 NAMES = ["place", "wind"]
@@ -40,11 +41,11 @@ def table():
     obs, actions, rewards, following, terminated, truncated = columns_of(Track())
     named = {"action": actions, "reward": rewards, "end": terminated, "cut": truncated}
     frames = pd.DataFrame(obs, columns=NAMES), pd.DataFrame(following, columns=NAMES)
-    return pd.concat([frames[0], frames[1].add_prefix("next "), pd.DataFrame(named)], axis=1)
+    return pd.concat([frames[0], frames[1].add_prefix("next_"), pd.DataFrame(named)], axis=1)
 
 
 def from_table(table, names=NAMES):
-    following = table[[f"next {name}" for name in names]].set_axis(names, axis=1)
+    following = table[[f"next_{name}" for name in names]]
     return table[names], table.action, table.reward, following, table.end, table.cut
 
 
@@ -93,6 +94,20 @@ def test_sb3s_buffers(kind, buffer):
     expected[2] = np.float32(expected[2])
     columns = stored.observations, stored.actions, stored.rewards, stored.next_observations
     assert learned(*columns, stored.dones, env=env) == learned(*expected, env=env)
+
+
+def test_a_gap_in_a_log_is_not_taken_for_a_time_limit():
+    def length(columns):
+        agent = PlanningLCS(Track())
+        return logged_steps(agent.entries, agent.actions, columns).episode_length(None)
+
+    columns = columns_of(Track())
+    assert length(columns) == length([*columns[:5], None]) == (12, True)
+    assert length([np.delete(column, [3, 40], axis=0) for column in columns]) == (12, True)
+    assert length([*(np.delete(column[:12], 3, axis=0) for column in columns[:5]), None]) == (
+        8,
+        False,
+    )
 
 
 def test_actions_may_be_a_column():

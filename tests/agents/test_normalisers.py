@@ -136,6 +136,26 @@ def test_the_score_is_the_same_by_id_and_after_loading(kind, name, tmp_path, mon
         assert evaluate(policy, w.NormalizeObservation(Track()), 5) == expected
 
 
+@pytest.mark.parametrize("name", ["single", "VecNormalize"])
+def test_thresholds_are_as_round_as_without_the_normaliser(name):
+    cuts = PlanningLCS(ENVS[name](), seed=0).learn(600).encoding.learned_thresholds
+    assert all(cut == round(cut, 2) for cut in cuts["place"] + cuts["wind"])
+
+
+def test_another_librarys_agent_is_given_its_statistics_or_a_warning():
+    class Theirs:
+        env = w.NormalizeObservation(Track())
+
+        def predict(self, obs, **_):
+            return int(obs[0] <= 0), None
+
+    Theirs.env.obs_rms.mean[:] = 20, 0
+    expected = evaluate(lambda obs: int(obs[0] <= 20), Track(), 3)
+    assert evaluate(Theirs(), w.NormalizeObservation(Track()), 3) == expected
+    with pytest.warns(UserWarning, match="trained under NormalizeObservation"):
+        evaluate(Theirs(), Track(), 3)
+
+
 def test_typed_rules_are_in_the_envs_own_units():
     env = w.NormalizeObservation(Track())
     expected, _ = played(lambda obs: int(obs[0] <= 20), Track(), range(5))

@@ -89,6 +89,14 @@ def test_callbacks_see_the_episodes_of_a_gymnasium_vector_env(name):
     assert max(episode["l"] for episode in agent.ep_info_buffer) == 4
 
 
+def test_asking_for_an_attribute_does_not_call_it():
+    env = gym.make_vec("CartPole-v1", 2, vectorization_mode="sync")
+    adapter = PlanningLCS(env, seed=0).learn(10).get_env()
+    before = env.envs[0].unwrapped.state.tolist()
+    assert adapter.has_attr("reset") and not adapter.has_attr("no_such_thing")
+    assert env.envs[0].unwrapped.state.tolist() == before
+
+
 def test_sub_envs_earn_separate_credit():
     class Corridor(gym.Env):
         observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(1)

@@ -78,5 +78,14 @@ def by_name(table: Any, names: Sequence[str]) -> np.ndarray | None:
     return None
 
 
+def with_bare_names(table: Any, names: Sequence[str]) -> Any:
+    """A DataFrame whose labels each hold one of the names, as `next_speed` does, under those."""
+    found = []
+    for label in getattr(table, "columns", ()):
+        held = [name for name in names if f" {_plain(name)} " in f" {_plain(label)} "]
+        found.append(max(held, key=len, default=""))
+    return table.set_axis(found, axis=1) if sorted(found) == sorted(names) else table
+
+
 def _plain(label: Any) -> str:
     return str(label).replace("_", " ").strip().casefold()

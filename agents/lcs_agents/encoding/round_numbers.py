@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+_MOST_LEVELS = 10_000  # finer decimals are mere rounding, as after a normaliser is undone
+
 
 def roundest(low: float, high: float) -> float:
     """The number from `low` to `high` that is the easiest to read: 0, then 5 before 2 before 1."""
@@ -28,6 +30,8 @@ def off_values(threshold: float, values: np.ndarray, repeats: bool) -> float:
         is_float32 = bool((values.astype(np.float32) == values).all())
     precision = 2 * float(np.finfo(np.float32 if is_float32 else np.float64).eps)
     step = _decimal_step(values, precision * np.abs(values).max())
+    if not is_float32 and np.ptp(values) > _MOST_LEVELS * step:
+        step = 0.0
     rounding = precision * abs(threshold)
     higher = values[values > threshold + rounding]
     if not len(higher):

@@ -116,9 +116,9 @@ class _Normaliser:
             record = layer.get_original_reward()
             return np.where(layer.normalize_reward(record) == rewards, record, rewards).tolist()
         variances = np.add([each.var for each in self._read("return_rms")], self._read("epsilon"))
-        # A vector env may have held them in single precision.
-        digits = np.where(np.float32(rewards) == np.float64(rewards), 6, 12)
-        values = zip(rewards * np.sqrt(variances), digits, strict=True)
+        given = np.array(rewards)
+        digits = np.where(given == given.astype(np.float32), 6, 12)  # vector envs may use float32
+        values = zip(given * np.sqrt(variances), digits, strict=True)
         return [float(f"{value:.{count}g}") for value, count in values]
 
     def _moments(self, running: Any, epsilon: float) -> np.ndarray:

@@ -199,7 +199,13 @@ def _copy_statistics(source: Any, target: gym.Env) -> None:
     )
     for own, other in zip(fresh, trained, strict=False):
         vars(own.obs_rms).update(copy.deepcopy(vars(other.obs_rms)))
-    if source is None and any(layer.obs_rms.count < 1 for layer in fresh):
+    if len(trained) > len(fresh):
+        warnings.warn(
+            "the agent was trained under NormalizeObservation, and this env has none; evaluate on "
+            "an env that is wrapped alike",
+            stacklevel=2,
+        )
+    elif source is None and any(layer.obs_rms.count < 1 for layer in fresh):
         warnings.warn(
             "the env's NormalizeObservation has no statistics, and the agent has no env to take "
             "them from; evaluate on the env that it was trained on",

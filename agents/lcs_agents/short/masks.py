@@ -158,7 +158,8 @@ def _best_split(rows: np.ndarray, forbidden: np.ndarray) -> tuple[int, float, fl
     purity = hits[:-1] ** 2 / sizes + (hits[-1] - hits[:-1]) ** 2 / (len(rows) - sizes)
     purity[values[:-1] == values[1:]] = -1
     place, column = np.unravel_index(purity.argmax(), purity.shape)
-    return int(column), values[place, column], values[place + 1, column]
+    below, above = values[place : place + 2, column].tolist()
+    return int(column), below, above
 
 
 def _inside(box: list[_Bound], rows: np.ndarray) -> np.ndarray:

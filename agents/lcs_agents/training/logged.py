@@ -10,7 +10,7 @@ import numpy as np
 
 from lcs_agents.encoding.amounts import Amounts, AnyActions
 from lcs_agents.encoding.entries import Entries
-from lcs_agents.encoding.names import by_name
+from lcs_agents.encoding.names import by_name, with_bare_names
 from lcs_agents.envs import checked_reward
 
 
@@ -124,6 +124,7 @@ def _observations(name: str, given: Any, entries: Entries, count: int) -> np.nda
     with _blamed(name):
         if _is_by_step(given, entries, count):
             return entries.checked(np.array([entries.one(obs) for obs in given]))
+        given = with_bare_names(given, entries.names)
         rows, is_batch = entries.batch(_squeezed(given, entries))
         if is_batch and len(rows):
             return entries.checked(rows)
