@@ -1,0 +1,94 @@
+"""The time of a short policy's `predict`, as a share of a Stable-Baselines3 policy's.
+
+Both get the same observations. They take turns, and each keeps its best round of process time.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
+from sb3_contrib import MaskablePPO
+from showing import header, row, run_parts
+from stable_baselines3 import PPO
+
+from lcs_agents import ControlLCS, ShortPolicy
+
+ROUNDS, CALLS, BATCH = 7, 500, 100_000
+NAMES = {"names": ["x", "speed", "angle", "spin"]}
+PLAIN = """
+if angle + 0.3 spin > 0.5 and x < 0.9: 1
+else if speed < -0.8: 0
+else if 0.1 x + 0.2 speed + angle + 0.5 spin > 0: 1
+otherwise: 0
+"""
+WITH_MEMORY = "if total(angle, 5) + previous(spin, 3) - previous(action) > 2: 1" + PLAIN
+AMOUNTS = "if angle > 0.5: action = 1\notherwise: action = 0.1 x + 0.2 speed + angle + 0.5 spin"
+FOUR, TWO = spaces.Box(-1, 1, (4,)), spaces.Box(-1, 1, (2,))
+PUSH, FORCE = spaces.Discrete(2), spaces.Box(-1, 1, (1,))
+
+
+class Spaces(gym.Env):
+    def __init__(self, observations: gym.Space, actions: gym.Space) -> None:
+        self.observation_space, self.action_space = observations, actions
+
+
+def cases(count: int | None) -> Iterator[tuple[str, Callable[[], Any], Callable[[], Any]]]:
+    """A name, our call and the peer's, on a batch of `count` or on one observation."""
+    for name, kind, rules, observations, actions in [
+        ("discrete actions", ShortPolicy, PLAIN, FOUR, PUSH),
+        ("continuous actions", ShortPolicy, AMOUNTS, FOUR, FORCE),
+        ("memory", ShortPolicy, WITH_MEMORY, FOUR, PUSH),
+        ("masks", ShortPolicy, PLAIN, FOUR, PUSH),
+        ("a Dict observation", ShortPolicy, PLAIN, spaces.Dict(cart=TWO, pole=TWO), PUSH),
+        ("ControlLCS", ControlLCS, PLAIN, FOUR, PUSH),
+    ]:
+        env = Spaces(observations, actions)
+        ours = kind(env, rules=rules, encoding=NAMES)
+        network = "MultiInputPolicy" if isinstance(observations, spaces.Dict) else "MlpPolicy"
+        peer = (MaskablePPO if name == "masks" else PPO)(network, env, device="cpu").policy
+        space = batch_space(observations, count) if count else observations
+        space.seed(0)
+        obs = space.sample()
+        options: dict[str, Any] = {"deterministic": True}
+        if name == "masks":
+            options["action_masks"] = np.ones((count, 2) if count else 2, bool)
+        if name == "memory":
+            options["state"] = ours.predict(obs)[1]
+            options["episode_start"] = np.zeros(count or 1, bool)
+        yield name, partial(ours.predict, obs, **options), partial(peer.predict, obs, **options)
+
+
+def seconds(call: Callable[[], Any], calls: int) -> float:
+    began = time.process_time()
+    for _ in range(calls):
+        call()
+    return (time.process_time() - began) / calls
+
+
+def compare(count: int | None, calls: int, unit: str, per_second: float) -> None:
+    header("case", f"ours, {unit}", f"SB3, {unit}", "ratio")
+    for name, *pair in cases(count):
+        rounds = [[seconds(call, calls) for call in pair] for _ in range(ROUNDS)]
+        ours, peer = np.min(rounds, axis=0) * per_second
+        row(name, ours, peer, ours / peer)
+
+
+def one() -> None:
+    """One observation. The aim is a ratio of at most 0.1."""
+    compare(None, CALLS, "microseconds", 1e6)
+
+
+def batch() -> None:
+    """A batch of 100,000. The aim is a ratio of at most 1."""
+    compare(BATCH, 1, "milliseconds", 1e3)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    run_parts(__doc__, {"one": one, "batch": batch})
