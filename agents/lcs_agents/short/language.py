@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from lcs_agents.encoding.amounts import Amounts, AnyActions, amount_places
-from lcs_agents.encoding.entries import Entries, Words
+from lcs_agents.encoding.entries import Entries
+from lcs_agents.short.phrases import Phrase
 from lcs_agents.short.rules import (
     ITS_NUMBER,
     Condition,
@@ -31,18 +32,14 @@ def sum_text(
     literal: Callable[[float], str] = number,
     times: str = " ",
 ) -> str:
-    parts = [(w, name if abs(w) == 1 else literal(abs(w)) + times + name) for w, name in terms]
+    parts = []
+    for weight, name in terms:
+        parts.append((weight, name if abs(weight) == 1 else literal(abs(weight)) + times + name))
     if constant or not parts:
         parts.append((constant, literal(abs(constant))))
-    (first, start), *rest = parts
-    return (
-        "-" * (first < 0) + start + "".join(f" {'-' if w < 0 else '+'} {part}" for w, part in rest)
-    )
-
-
-def either(options: Sequence[str]) -> str:
-    *others, last = options
-    return f"{', '.join(others)} or {last}" if others else last
+    (first_weight, first), *rest = parts
+    others = "".join(f" {'-' if weight < 0 else '+'} {part}" for weight, part in rest)
+    return ("-" if first_weight < 0 else "") + first + others
 
 
 class Language:
@@ -65,9 +62,9 @@ class Language:
         self.outputs = Vocabulary(indices)
 
     @cached_property
-    def words(self) -> dict[Sum, Words]:
+    def phrases(self) -> dict[Sum, Phrase]:
         """By the sum that is their bits' code."""
-        return {code_of(words.entries, self.entries): words for words in self.entries.words}
+        return {code_of(bits, self.entries): Phrase(each) for each, bits in self.entries.words}
 
     def source(self, source: Source | Taken) -> str:
         if isinstance(source, str):
@@ -77,7 +74,7 @@ class Language:
             return f"total({self.sum(source.of)}{limit})"
         if isinstance(source, Previous):
             of = self.sum(source.of) if isinstance(source.of, Sum) else self.source(source.of)
-            return f"previous({of}{f', {source.steps}' * (source.steps > 1)})"
+            return f"previous({of}, {source.steps})" if source.steps > 1 else f"previous({of})"
         if source.index == ITS_NUMBER:
             return "action"
         name = self.actions.names[source.index]  # an input of the same name would be meant
@@ -88,14 +85,17 @@ class Language:
 
     def condition(self, condition: Condition) -> str:
         left, intervals, is_negated = condition
-        if phrase := self._in_words(condition):
-            return "not " * is_negated + phrase
+        negation = "not " if is_negated else ""
+        if left in self.phrases and (phrase := self.phrases[left].text(intervals)):
+            return negation + phrase
         first, name = intervals[0], self.sum(left)
-        if len(intervals) > 1 or (first.low == first.high and first == Interval(*first[:2])):
-            return f"{name} is {'not ' * is_negated}{either(list(map(_run, intervals)))}"
+        if len(intervals) > 1 or first == Interval(first.low, first.low):
+            *others, last = map(_run, intervals)
+            listed = f"{', '.join(others)} or {last}" if others else last
+            return f"{name} is {negation}{listed}"
         *lower, (sign, threshold) = first.sides
         start = "".join(f"{number(low)} {above.replace('>', '<')} " for above, low in lower)
-        return f"{'not ' * is_negated}{start}{name} {sign} {number(threshold)}"
+        return f"{negation}{start}{name} {sign} {number(threshold)}"
 
     def conditions(self, rule: ShortRule) -> str:
         return " and ".join(map(self.condition, rule.conditions))
@@ -106,27 +106,11 @@ class Language:
         pairs = zip(self.actions.names, rule.amounts, strict=True)
         return ", ".join(f"{self.outputs.text(name)} = {self.sum(each)}" for name, each in pairs)
 
-    def _in_words(self, condition: Condition) -> str:
-        if (words := self.words.get(condition.left)) is None:
-            return ""
-        labels = {Interval(code, code): label for code, label in labels_of(words).items()}
-        if not labels.keys() >= set(condition.intervals):
-            return ""
-        return words.symbols.one_of([labels[interval] for interval in condition.intervals])
-
 
 def code_of(bits: Sequence[int], entries: Entries) -> Sum:
     """Those entries, as the digits of a binary number."""
     powers = reversed(range(len(bits)))
     return Sum(tuple((2.0**p, entries.names[bit]) for p, bit in zip(powers, bits, strict=True)))
-
-
-def labels_of(words: Words) -> dict[int, str]:
-    """Each code's meaning, or its digits if it has no meaning of its own."""
-    width, meanings = words.symbols.width, words.symbols.meanings
-    labels = {code: f"{code:0{width}b}" for code in range(2**width)}
-    is_own = {meaning: list(meanings.values()).count(meaning) == 1 for meaning in meanings.values()}
-    return labels | {int(code, 2): meaning for code, meaning in meanings.items() if is_own[meaning]}
 
 
 def _run(interval: Interval) -> str:

@@ -2,23 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from lcs_agents.encoding.amounts import Amounts
-from lcs_agents.short.expressions import END, MAX_CONDITIONS, MINUS, Alternatives, Line, Mistake
+from lcs_agents.short.expressions import ARROW, END, MINUS, Alternatives, Line, Mistake, check_size
 from lcs_agents.short.language import Language
 from lcs_agents.short.rule_list import RuleList
 from lcs_agents.short.rules import COMPUTED, ShortRule, Sum
-from lcs_agents.short.vocabulary import KEYWORDS
+from lcs_agents.short.vocabulary import KEYWORDS, QUOTED
 
 MAX_CHARACTERS, MAX_INPUTS, MAX_MEMORY = 1_000_000, 1000, 100_000
-_COLON = r"(?:,?\s*then\b\s*:?|:|->|\u2192)"
-_DEFINITION = r'([^\W\d]\w*(?: \w+)*)\s*=(?!=)(?!(?:[^"#/]|/(?!/))*(?::|->|\bthen\b))'
-_LINE_NUMBER = r"\d+[.)](?=\s|[^\W\d])|\d+:"
-_SIGN_OF_A_RULE = rf"[<>=\u2264\u2265\u2192]|:\s*\S|^\s*(?:{_LINE_NUMBER}|{KEYWORDS})"
+_LONGEST_TITLE = 200
+_COLON = rf"(?:,?\s*+then\b\s*+:?|:|{ARROW})"
+_LINE_NUMBER = r"\d++(?:[.)](?=\s|[^\W\d])|:)"
+# Without "if", a rule begins as a definition or an amount does. Only it has a colon.
+_NO_COLON = rf'(?!(?:[^"#/]|/(?!/)|{QUOTED.pattern})*?(?::|{ARROW}|\bthen\b))'
+_DEFINITION = rf"([^\W\d]\w*+(?: \w++)*+)\s*+=(?!=){_NO_COLON}"
+_SIGN_OF_A_RULE = rf"[<>=\u2260\u2264\u2265\u2192]|:\s*+\S|^\s*+(?:{_LINE_NUMBER}|{KEYWORDS})"
+_BLANK = re.compile(rf"\s*+(?:[-=]{{3,}}+)?{END}")
+# Version 0.2 printed this above a list that may go on after an "otherwise".
+_ABOUT_MASKS = "A rule whose action is masked is skipped."
 
 
 def parse_policy(source: Any, known: RuleList, name: str = "rules") -> RuleList:
@@ -77,137 +83,171 @@ def _text(source: Any, name: str) -> str:
 
 
 def _parse(source: Any, known: RuleList, name: str) -> RuleList:
-    name, reader = _title(source, name), _Reader(known)
-    for number, text in _lines(_text(source, name), reader.language):
-        try:
-            reader.read(Line(text, reader.language))
-        except Mistake as mistake:
-            raise ValueError(f"{name}, line {number}, {text.strip()[:80]!r}: {mistake}") from None
+    name = _title(source, name)
+    reader = _Reader(_text(source, name), known)
+    try:
+        reader.read_all()
+    except Mistake as mistake:
+        shown = reader.line.text.strip()[:80]
+        raise ValueError(f"{name}, line {reader.number}, {shown!r}: {mistake}") from None
     inputs, bans = tuple(reader.inputs.items()), tuple(reader.bans)
     parsed = replace(known, rules=tuple(reader.rules), inputs=inputs, bans=bans)
-    if parsed.compiled.memory_size > MAX_MEMORY:
+    # It is saved as it prints, and must read back.
+    if any(size > MAX_CHARACTERS for size in accumulate(len(s) + 1 for s in parsed.lines())):
+        raise ValueError(f"{name} prints as over {MAX_CHARACTERS:,} characters, which is the limit")
+    if parsed.compiled.memory_size - 1 > MAX_MEMORY:
         raise ValueError(f"{name} remembers over {MAX_MEMORY:,} values, which is the limit")
     return parsed
 
 
-def _lines(text: str, language: Language) -> Iterator[tuple[int, str]]:
-    """Without blank lines, comments and a title. An action may follow on the next line."""
-    has_begun, start, first = False, "", 0
-    for number, line in enumerate(text.splitlines(), 1):
-        if re.match(rf"\s*(?:[-=]{{3,}}\s*)?{END}$", line):
-            continue
-        is_title, has_begun = not (has_begun or _may_be_a_rule(line, language)), True
-        if is_title:
-            continue
-        if not start and (opening := re.fullmatch(rf"((?:[^#/:]|/(?!/))*:)\s*{END}", line)):
-            start, first = opening[1], number
-        else:
-            yield (first, f"{start} {line}") if start else (number, line)
-            start = ""
-    if start:
-        yield first, start
-
-
-def _may_be_a_rule(line: str, language: Language) -> bool:
-    actions = (name.casefold() for name in language.actions.names)
-    ends_in_action = line.strip().casefold().endswith(tuple(f" {name}" for name in actions))
-    return bool(re.search(_SIGN_OF_A_RULE, line)) or (ends_in_action and language.actions.count > 0)
-
-
 class _Reader:
-    def __init__(self, known: RuleList) -> None:
+    """
+    Attributes:
+        line: the one that is being read, which has that `number`.
+    """
+
+    def __init__(self, text: str, known: RuleList) -> None:
         self.actions, self.inputs = known.actions, dict(known.inputs)
         self.language = Language(known.entries, known.actions, self.inputs)
         self.rules, self.bans = list[ShortRule](), list[ShortRule]()
-        self.is_closed, self.conditions = False, 0
+        self.number, self.line = 0, Line("", self.language)
+        numbered = enumerate(text.splitlines(), 1)
+        self._lines = ((number, line) for number, line in numbered if not _BLANK.match(line))
+        self._is_closed = False
+        self._conditions = 0
 
-    def read(self, line: Line) -> None:
+    def read_all(self) -> None:
+        if not self._advance():
+            return
+        expects_masks = self.line.text.strip().startswith(_ABOUT_MASKS)
+        if not expects_masks and self._may_be_a_rule():
+            try:
+                self._read()
+            except Mistake as mistake:
+                is_plainly_a_rule = re.match(rf".*[<>=]|\s*+{KEYWORDS}.*:", self.line.text)
+                hint = "" if is_plainly_a_rule else ". Put // before a title"
+                raise Mistake(f"{mistake}{hint}") from None
+        while self._advance():
+            self._is_closed &= not expects_masks
+            self._read()
+
+    def _advance(self) -> bool:
+        """Go to the next line that is neither blank nor a comment, if there is one."""
+        if found := next(self._lines, None):
+            self.number, self.line = found[0], Line(found[1], self.language)
+        return bool(found)
+
+    def _may_be_a_rule(self) -> bool:
+        """A title has none of a rule's signs, and names no input, phrase or action."""
+        text, language = self.line.text, self.language
+        if re.search(_SIGN_OF_A_RULE, text) or len(text) > _LONGEST_TITLE:
+            return True
+        return any(
+            language.inputs.find(text, start)
+            or language.outputs.find(text, start)
+            or any(phrase.read(text, start)[0] for phrase in language.phrases.values())
+            for start in (found.start() for found in re.finditer(r"(?<!\w)\S", text))
+        )
+
+    def _read(self) -> None:
+        line = self.line
         line.takes(_LINE_NUMBER)
         if line.takes(r"never\b"):
-            self._read_ban(line)
-        elif self.is_closed:
-            line.fail("it would never act, since a rule for all other cases comes before it")
+            self._read_ban()
+        elif self._is_closed:
+            raise Mistake("it would never act, since a rule for all other cases comes before it")
         elif line.sees(KEYWORDS):
-            self._read_rule(line)
+            self._read_rule()
+        elif line.sees(rf"{MINUS}\s"):
+            raise Mistake("its dash may be a bullet or a minus; begin the line with 'if'")
         elif (named := line.sees(_DEFINITION)) and named[1] not in self.language.outputs:
             line.place = named.end()
-            self._define(named[1], line)
-        elif not self.actions.count and re.match(r"[^:]*$", line.text) and self._names_amount(line):
-            self._add(self.rules, [()], self._action(line), line)
-            self.is_closed = True
+            self._define(named[1], line.sum())
+        elif line.sees(_NO_COLON) and self._sees_amount():
+            self._add(self.rules, [()], self._action())
+            self._is_closed = True
         else:
-            self._read_rule(line)
-        line.expect(END, "the line's end")
+            self._read_rule()
+        self.line.expect(END, "the line's end")
 
-    def _names_amount(self, line: Line) -> bool:
-        return self.language.outputs.find(line.text, line.place) is not None
+    def _sees_amount(self) -> bool:
+        found = self.language.outputs.find(self.line.text, self.line.place)
+        return bool(found) and isinstance(self.actions, Amounts)
 
-    def _define(self, name: str, line: Line) -> None:
-        each = line.sum()
+    def _define(self, name: str, each: Sum) -> None:
         if self.inputs.get(name) == each:  # as in rules that were printed with their inputs
             return
         if name in self.language.inputs:
-            line.fail(f"there is an input {name!r} already; choose another name")
-        if re.search(rf"\b{KEYWORDS}", name) or not self.language.inputs.is_bare(name):
-            line.fail(f"{name!r} cannot name an input: it holds a keyword, or is too long")
+            raise Mistake(f"there is an input {name!r} already; choose another name")
+        is_reserved = name.lower() == "action" or re.search(rf"\b{KEYWORDS}", name)
+        if is_reserved or not self.language.inputs.is_bare(name):
+            raise Mistake(f"{name[:80]!r} cannot name an input: it has a keyword, or is too long")
         if len(self.inputs) == MAX_INPUTS:
-            line.fail(f"there are over {MAX_INPUTS:,} derived inputs, which is the limit")
+            raise Mistake(f"there are over {MAX_INPUTS:,} derived inputs, which is the limit")
         self.inputs[name] = each
         self.language.inputs.add(name, name)
         self.language.names.append(name)
 
-    def _read_ban(self, line: Line) -> None:
+    def _read_ban(self) -> None:
         if isinstance(self.actions, Amounts):
-            line.fail(
-                "'never' is for discrete actions; give the amounts in a rule that comes first"
-            )
-        action = self._action(line)
-        self._add(
-            self.bans, line.alternatives() if line.takes(r"(if|when)\b") else [()], action, line
-        )
+            raise Mistake("'never' is for discrete actions; give the amounts in a first rule")
+        choice = self.line.output()  # only quotes keep a name from running on into its condition
+        choice = self._choice() if choice is None else choice
+        has_conditions = self.line.takes(r"(if|when)\b")
+        alternatives: Alternatives = self.line.alternatives() if has_conditions else [()]
+        self._add(self.bans, alternatives, ShortRule((), choice))
 
-    def _read_rule(self, line: Line) -> None:
-        alternatives: Alternatives = [()]
-        if line.takes(r"((else|otherwise),?\s*)?(if|when)\b|elif\b"):
-            if not (self.actions.count and line.takes(r"allowed\b")):
-                alternatives = line.alternatives()
-        elif line.takes(r"(otherwise|else|always)\b"):
-            self.is_closed = True
-        else:
-            alternatives = line.alternatives()
-        if not line.takes(rf"{_COLON}|,") and not self.is_closed:
+    def _read_rule(self) -> None:
+        line = self.line
+        has_if = line.takes(r"((else|otherwise),?\s*+)?(if|when)\b|elif\b")
+        self._is_closed = not has_if and bool(line.takes(r"(otherwise|else|always)\b"))
+        has_conditions = not (self._is_closed or line.takes(r"allowed\b"))
+        alternatives: Alternatives = line.alternatives() if has_conditions else [()]
+        if not line.takes(rf"{_COLON}|,") and not self._is_closed:
             line.fail_to_find("a colon and then the action")
-        self._add(self.rules, alternatives, self._action(line), line)
+        if line.sees(END):  # the action may follow on a line of its own
+            self._advance()
+        self._add(self.rules, alternatives, self._action())
 
-    def _add(
-        self, rules: list[ShortRule], found: Alternatives, action: ShortRule, line: Line
-    ) -> None:
-        self.conditions += sum(len(conditions) or 1 for conditions in found)
-        if self.conditions > MAX_CONDITIONS:
-            line.fail(f"there are over {MAX_CONDITIONS:,} conditions, which is the limit")
+    def _add(self, rules: list[ShortRule], found: Alternatives, action: ShortRule) -> None:
+        self._conditions += sum(len(conditions) or 1 for conditions in found)
+        check_size(self._conditions)
         rules += [action._replace(conditions=conditions) for conditions in found]
 
-    def _action(self, line: Line) -> ShortRule:
-        actions = self.actions
-        if isinstance(actions, Amounts):
-            return ShortRule((), COMPUTED, self._amounts(line))
-        line.takes(r"action\s*=")
-        if not (number := line.takes(rf"({MINUS})?([0-9]{{1,18}})(?!\w|\.\d)")):
-            return ShortRule((), line.output("action"))
-        choice = int(number[2]) * (-1 if number[1] else 1) - actions.first
-        if not 0 <= choice < actions.count:
-            last = actions.first + actions.count - 1
-            line.fail(f"there is no action {number[0]}; they run from {actions.first} to {last}")
-        return ShortRule((), choice)
+    def _action(self) -> ShortRule:
+        if isinstance(self.actions, Amounts):
+            return ShortRule((), COMPUTED, self._amounts())
+        self.line.takes(r"action\s*+=")
+        return ShortRule((), self._choice())
 
-    def _amounts(self, line: Line) -> tuple[Sum, ...]:
-        names, amounts = self.actions.names, dict[int, Sum]()
+    def _choice(self) -> int:
+        """By its name, which may be a number, or else by its number."""
+        line, first, count = self.line, getattr(self.actions, "first", 0), self.actions.count
+        if (named := line.output(before=END)) is not None:
+            return named
+        if not (number := line.takes(rf"({MINUS})?([0-9]{{1,18}})(?!\w|\.\d)")):
+            line.fail_on_output()
+        if number[0] in self.actions.names:
+            return self.actions.names.index(number[0])
+        if any(name.isdigit() for name in self.actions.names):  # it may be a mistyped name
+            advice = self.language.outputs.advice(number[0], self.actions.names)
+            raise Mistake(f"there is no action {number[0]}; {advice}")
+        choice = int(number[2]) * (-1 if number[1] else 1) - first
+        if not 0 <= choice < count:
+            last = first + count - 1
+            raise Mistake(f"there is no action {number[0]}; they run from {first} to {last}")
+        return choice
+
+    def _amounts(self) -> tuple[Sum, ...]:
+        line, names, amounts = self.line, self.actions.names, dict[int, Sum]()
         while not amounts or line.takes(rf"(?!{END})(?:,(?![0-9])|;|and\b)"):
-            if (index := line.output("action")) in amounts:
-                line.fail(f"{names[index]} is set twice")
+            if (index := line.output()) is None:
+                line.fail_on_output()
+            if index in amounts:
+                raise Mistake(f"{names[index]} is set twice")
             line.expect("=", f"'=' after {names[index]}")
             amounts[index] = line.sum()
         line.expect(f"(?={END})", "the line's end")
         if missing := [name for index, name in enumerate(names) if index not in amounts]:
-            line.fail(f"it does not set {', '.join(missing)}; a rule gives every amount")
+            raise Mistake(f"it does not set {', '.join(missing)}; a rule gives every amount")
         return tuple(amounts[index] for index in range(len(names)))

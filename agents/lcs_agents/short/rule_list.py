@@ -53,15 +53,15 @@ class RuleList(Sequence[ShortRule]):
 
         The first `fixed` rules stay as they are.
         """
-        if not bans or not self.rules:
-            return replace(self, bans=(*self.bans, *bans))
+        every = (*self.bans, *bans)
+        # If the last rule may be banned, any action may come next.
+        if not self.rules or any(ban.choice == self.rules[-1].choice for ban in every):
+            return replace(self, bans=every)
         *rules, last = self.rules
-        if any(ban.choice == last.choice for ban in bans):  # then any action may come next
-            return replace(self, bans=(*self.bans, *bans))
         kept = []
         for ban in bans:
             own = [place for place, rule in enumerate(rules) if rule.choice == ban.choice]
-            if own and (len(ban.conditions) > 1 or own[0] < fixed):
+            if own and (len(ban.conditions) != 1 or own[0] < fixed):
                 kept.append(ban)
                 continue
             for place in own:
@@ -77,7 +77,8 @@ class RuleList(Sequence[ShortRule]):
         if place == len(self) - 1 and not rule.conditions:
             start = "otherwise" if place else "always"
         else:
-            start = f"{'else ' * bool(place)}if {self.language.conditions(rule) or 'allowed'}"
+            start = "else if " if place else "if "
+            start += self.language.conditions(rule) or "allowed"
         return f"{start}: {self.language.action(rule)}"
 
     def describe(self, rule: ShortRule) -> str:
@@ -87,11 +88,16 @@ class RuleList(Sequence[ShortRule]):
         return [f"{name} = {self.language.sum(each)}" for name, each in self.inputs]
 
     def ban_lines(self) -> list[str]:
-        words = self.language
-        return [
-            f"never {words.action(ban)}{' if ' * bool(ban.conditions)}{words.conditions(ban)}"
-            for ban in self.bans
-        ]
+        return list(map(self._ban_line, self.bans))
+
+    def lines(self) -> Iterator[str]:
+        yield from self.input_lines()
+        yield from map(self._ban_line, self.bans)
+        yield from map(self.line, range(len(self)))
+
+    def _ban_line(self, ban: ShortRule) -> str:
+        where = f" if {self.language.conditions(ban)}" if ban.conditions else ""
+        return f"never {self.language.action(ban)}{where}"
 
     def __getitem__(self, index: Any) -> Any:
         return self.rules[index]
@@ -103,9 +109,7 @@ class RuleList(Sequence[ShortRule]):
         return len(self.rules)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [*self.input_lines(), *self.ban_lines(), *map(self.line, range(len(self)))]
-        )
+        return "\n".join(self.lines())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

@@ -2,22 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 from lcs_gym import checks
 
 Meaning = TypeVar("Meaning")
 KEYWORDS = r"(?i:and|or|is|not|if|when|else|elif|then|to|otherwise|always|never|allowed)\b"
-QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-_LONGEST_BARE = 80
+CALL = r"(?i:(total|previous)\s*\()"
+QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_LONGEST_BARE, _MOST_SHOWN = 80, 20
 _INDEX = r"\[[\d, -]*\]"
 _BARE = re.compile(
-    rf"(?!{KEYWORDS}|.*//)(?:[^\W\d]|{_INDEX})"
+    rf"(?!{KEYWORDS}|{CALL}|.*//)(?:[^\W\d]|{_INDEX})"
     rf"(?:[\w.%°/'?$]| (?=\S)|(?<=\w)-(?=\w)|{_INDEX}|\([\w ./%°]*\))*"
 )
 _BEFORE_KEYWORD = re.compile(rf" (?={KEYWORDS})")
-_LAST_LETTERS = re.compile(r"\w(?!\w)|[^\w\s]")
+_TOKEN = re.compile(r"\w+|\S")
 
 
 class Vocabulary(Generic[Meaning]):
@@ -26,12 +27,15 @@ class Vocabulary(Generic[Meaning]):
     def __init__(self, meanings: Mapping[str, Meaning]) -> None:
         self.meanings: dict[str, Meaning] = {}
         self._alike: dict[str, list[str]] = {}
+        self._beginnings: set[str] = set()
         for name, meaning in meanings.items():
             self.add(name, meaning)
 
     def add(self, name: str, meaning: Meaning) -> None:
         self.meanings[name] = meaning
         self._alike.setdefault(_folded(name), []).append(name)
+        tokens = _TOKEN.finditer(name[:_LONGEST_BARE])
+        self._beginnings.update(_folded(name[: token.end()]) for token in tokens)
 
     def __contains__(self, name: str) -> bool:
         return _folded(name) in self._alike
@@ -48,28 +52,38 @@ class Vocabulary(Generic[Meaning]):
         letters = (json.dumps(letter, ensure_ascii=not letter.isprintable()) for letter in name)
         return '"' + "".join(letter[1:-1] for letter in letters) + '"'
 
-    def find(self, text: str, start: int) -> tuple[Meaning, int] | None:
-        """The longest name that stands at `start`, and where it ends."""
+    def find(self, text: str, start: int, before: str = "") -> tuple[Meaning, int] | None:
+        """The longest name that stands at `start`, and where it ends.
+
+        With a pattern that it must stand `before`, no name needs its quotes.
+        """
         if quoted := QUOTED.match(text, start):
             known = self._known(unquoted(quoted[0]))
             return None if known is None else (self.meanings[known], quoted.end())
-        stretch = text[start : start + _LONGEST_BARE + 1]
-        for end in reversed([last.end() for last in _LAST_LETTERS.finditer(stretch)]):
-            if (known := self._known(stretch[:end])) is not None and self.is_bare(known):
-                return self.meanings[known], start + end
+        for end in reversed(list(self._possible_ends(text, start))):
+            if (known := self._known(text[start:end])) is None:
+                continue
+            if re.compile(before).match(text, end) if before else self.is_bare(known):
+                return self.meanings[known], end
         return None
 
     def advice(self, word: str, shown: Iterable[str]) -> str:
         """What to say after naming a `word` that is unknown. Not all names need be `shown`."""
         names = list(map(self.text, shown))
-        more = ", ..." * (len(names) > 20)
-        return (
-            f"{checks.did_you_mean(word, names)} Choose from: {', '.join(names[:20])}{more}".strip()
-        )
+        listed = ", ".join(names[:_MOST_SHOWN]) + (", ..." if len(names) > _MOST_SHOWN else "")
+        return f"{checks.did_you_mean(word, names)} Choose from: {listed}".strip()
+
+    def _possible_ends(self, text: str, start: int) -> Iterator[int]:
+        for token in _TOKEN.finditer(text, start):
+            if _folded(text[start : token.end()]) not in self._beginnings:
+                return
+            yield token.end()
 
     def _known(self, typed: str) -> str | None:
+        if typed in self.meanings:
+            return typed
         alike = self._alike.get(_folded(typed), [])
-        return typed if typed in self.meanings else alike[0] if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 else None
 
 
 def unquoted(text: str) -> str:
