@@ -87,9 +87,8 @@ class ShortPolicy(Policy):
         action_masks: Any = None,
     ) -> Outcome:
         """As `predict` for one observation, with the acting rule and the value of each input."""
-        return self._act(self.encoding.one(observation)[None], state, episode_start, action_masks)[
-            0
-        ]
+        rows = self.encoding.one(observation)[None]
+        return self._act(rows, state, episode_start, action_masks)[0]
 
     def explain(
         self,

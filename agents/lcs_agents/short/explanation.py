@@ -1,6 +1,7 @@
 """Why a list of rules takes an action."""
 
 import html
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,35 +43,42 @@ def decision(rules: RuleList, outcome: Outcome, action: Any, seen: Seen | None) 
     """`outcome` has one row. Without `seen`, inputs are held against the env's bounds."""
     slots, place = outcome.slots[0], int(outcome.places[0])
     values = dict(zip(rules.input_names, slots.tolist(), strict=True))
-    read = set(rules.compiled.program.terms["slot"].tolist())
-    listed = (n for i, n in enumerate(values) if i in read or len(rules.entries) <= _MOST_UNUSED)
-    twice = set(map(rules.language.source, rules.aliases))
-    lines = [", ".join(f"{name} = {shown(values[name])}" for name in listed if name not in twice)]
     if seen is None:
         bounds = np.array([rules.entries.facts["low"], rules.entries.facts["high"]])
-        outside = Seen(rules.entries.names, bounds, bounds[:0]).outside(
-            values, "declared by the env"
-        )
+        declared = Seen(rules.entries.names, bounds, bounds[:0])
+        outside = declared.outside(values, "declared by the env")
     else:
         outside = seen.outside(values)
-    lines += outside.values()
+    lines = [_inputs(rules, values), *outside.values()]
     for number, line in enumerate(rules.ban_lines(), len(rules)):
         if all(holds for _, holds in rules.compiled.findings(number, slots)):
             lines += [line, "    this applies"]
     for tried in range(len(rules) if place == NO_RULE else place + 1):
-        findings = rules.compiled.findings(tried, slots)
-        notes = [
-            f"{rules.language.condition(each)} {'holds' if holds else 'fails'}, at {shown(value)}"
-            for each, (value, holds) in zip(rules[tried].conditions, findings, strict=True)
-        ]
-        if tried == place:
-            amounts = ", ".join(map(shown, outcome.actions[0])) if rules[place].amounts else ""
-            notes.append(f"this rule acts{f', with {amounts}' * bool(amounts)}")
-        elif all(holds for _, holds in findings):
-            notes.append("its action is forbidden")
-        lines += [rules.line(tried), f"    {'; '.join(notes)}"]
+        lines += [rules.line(tried), "    " + "; ".join(_notes(rules, tried, outcome))]
     if place != NO_RULE:
         return Decision(action, rules[place], rules.line(place), tuple(outside), tuple(lines))
     first = rules.actions.names[int(outcome.actions[0])]
     reason = f"no rule is left, so the first allowed action: {first}"
     return Decision(action, None, reason, tuple(outside), (*lines, reason))
+
+
+def _inputs(rules: RuleList, values: dict[str, float]) -> str:
+    slots = range(len(values)) if len(rules.entries) <= _MOST_UNUSED else rules.compiled.read
+    named_twice = {rules.compiled.slots[source] for source in rules.aliases}
+    names = (rules.input_names[slot] for slot in sorted({*slots} - named_twice))
+    return ", ".join(f"{name} = {shown(values[name])}" for name in names)
+
+
+def _notes(rules: RuleList, place: int, outcome: Outcome) -> Iterator[str]:
+    """How the rule at that place fared."""
+    rule, findings = rules[place], rules.compiled.findings(place, outcome.slots[0])
+    for condition, (value, holds) in zip(rule.conditions, findings, strict=True):
+        verdict = f"{rules.language.condition(condition)} {'holds' if holds else 'fails'}"
+        is_in_words = condition.left in rules.language.phrases  # its code would say nothing
+        yield verdict if is_in_words else f"{verdict}, at {shown(value)}"
+    if place == outcome.places[0] and rule.amounts:
+        yield f"this rule acts, with {', '.join(map(shown, outcome.actions[0]))}"
+    elif place == outcome.places[0]:
+        yield "this rule acts"
+    elif all(holds for _, holds in findings):
+        yield "its action is forbidden"

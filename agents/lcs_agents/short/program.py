@@ -43,6 +43,11 @@ class Program(NamedTuple):
 
 
 @kernel
+def _clipped(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@kernel
 def _value(program: Program, row: int, slots: np.ndarray) -> float:
     total, each = 0.0, program.sums[row]
     for term in range(each.first, each.stop):
@@ -75,12 +80,12 @@ def derive(program: Program, slots: np.ndarray, memory: np.ndarray) -> None:
         step = program.derived[row]
         value = 0.0 if step.kind == EARLIER_ACTION else _value(program, step.of, slots)
         if step.kind == TOTAL:
-            value = memory[step.first] = min(
-                max(memory[step.first] + value, -step.limit), step.limit
-            )
+            value = _clipped(memory[step.first] + value, -step.limit, step.limit)
+            memory[step.first] = value
         elif step.kind != WEIGHTED:
-            for place in range(step.first, step.first if memory[0] else step.stop):
-                memory[place] = value
+            if not memory[0]:
+                for place in range(step.first, step.stop):
+                    memory[place] = value
             oldest = memory[step.stop - 1]
             for place in range(step.stop - 1, step.first, -1):
                 memory[place] = memory[place - 1]
@@ -114,9 +119,8 @@ def decide(program: Program, slots: np.ndarray, allowed: np.ndarray, action: np.
             action[0] = rule.choice
             for index in range(len(program.amounts)):
                 amount = _value(program, rule.first_amount + index, slots)
-                action[index] = min(
-                    max(amount, program.amounts[index].low), program.amounts[index].high
-                )
+                bounds = program.amounts[index]
+                action[index] = _clipped(amount, bounds.low, bounds.high)
             return place
     for choice in range(len(allowed) - 1, -1, -1):
         action[0] = choice if allowed[choice] else action[0]
@@ -207,9 +211,11 @@ class Compiled:
         rules: Sequence[ShortRule],
         also_given: Sequence[Source] = (),
     ) -> None:
-        self.entries, self.actions, self.memory_size = entries, actions, 1
+        self.entries, self.actions = entries, actions
+        self.memory_size = 1
         self.slots = {source: slot for slot, source in enumerate([*entries.names, *also_given])}
-        self._given, self._rows = len(self.slots), {name: list[Any]() for name in _TABLES}
+        self._given = len(self.slots)
+        self._rows = {name: list[Any]() for name in _TABLES}
         for name, each in inputs:
             if name not in self.slots:
                 self._add_derived(name, WEIGHTED, self._add_sums(each))
@@ -220,6 +226,8 @@ class Compiled:
         if isinstance(actions, Amounts):
             self._add("amounts", list(zip(actions.low, actions.high, strict=True)))
         self.program = _program(self._rows, getattr(actions, "first", 0))
+        #: The slots that some sum reads.
+        self.read = set(self.program.terms["slot"].tolist())
         self._outcome_size = 1 + max(1, len(self.program.amounts))
 
     def act(
@@ -249,9 +257,9 @@ class Compiled:
         """For each condition of that rule, its sum and whether it holds. Bans follow the rules."""
         program = self._for_python
         rows = range(program.rules[place].first, program.rules[place].stop)
-        values = (_value(program, program.conditions[row].left, slots) for row in rows)
         return [
-            (value, _holds(program, row, slots)) for value, row in zip(values, rows, strict=True)
+            (_value(program, program.conditions[row].left, slots), _holds(program, row, slots))
+            for row in rows
         ]
 
     def remember(self, memory: np.ndarray, action: Any) -> None:
@@ -291,9 +299,12 @@ class Compiled:
         return len(self._rows[table]) - len(rows), len(self._rows[table])
 
     def _add_sums(self, *sums: Sum) -> int:
-        terms = [[(weight, self._slot(source)) for weight, source in each.terms] for each in sums]
-        pairs = zip(terms, sums, strict=True)
-        return self._add("sums", [(*self._add("terms", own), s.constant) for own, s in pairs])[0]
+        """The row of the first. The others follow it."""
+        rows = []
+        for each in sums:
+            terms = [(weight, self._slot(source)) for weight, source in each.terms]
+            rows.append((*self._add("terms", terms), each.constant))
+        return self._add("sums", rows)[0]
 
     def _slot(self, source: Source) -> int:
         if source in self.slots or isinstance(source, str):
@@ -310,4 +321,5 @@ class Compiled:
         self, source: Source, kind: int, of: int, size: int = 0, limit: float = 0
     ) -> None:
         self._add("derived", [(kind, of, self.memory_size, self.memory_size + size, limit)])
-        self.slots[source], self.memory_size = len(self.slots), self.memory_size + size
+        self.slots[source] = len(self.slots)
+        self.memory_size += size

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 SAMPLE_SIZE = 500
+_ROUNDING = 1e-7  # of single precision
 
 
 class Seen(NamedTuple):
@@ -43,13 +44,16 @@ class Seen(NamedTuple):
         self, values: Mapping[str, float], what: str = "seen in training"
     ) -> dict[str, str]:
         """A sentence for each of the `values` that lies beyond its range."""
-        return {
-            name: f"{name} = {shown(values[name])} lies outside what was {what}, {shown(low)} to "
-            f"{shown(high)}, so the rules may not hold here."
-            for name, low, high in zip(self.names, *self.ranges, strict=True)
-            if name in values and low <= high
-            if not low - 1e-7 * abs(low) <= values[name] <= high + 1e-7 * abs(high)
-        }
+        found = {}
+        for name, low, high in zip(self.names, *self.ranges, strict=True):
+            if name not in values or low > high:  # nothing was seen
+                continue
+            if not low - _ROUNDING * abs(low) <= values[name] <= high + _ROUNDING * abs(high):
+                found[name] = (
+                    f"{name} = {shown(values[name])} lies outside what was {what}, {shown(low)} to "
+                    f"{shown(high)}, so the rules may not hold here."
+                )
+        return found
 
 
 def shown(value: float) -> str:
