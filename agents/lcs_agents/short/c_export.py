@@ -1,7 +1,7 @@
 """A short policy as C99 that needs no allocation and no library."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -22,9 +22,10 @@ _HEAD = """\
  */
 #include <stdbool.h>
 
-/* A fused multiply and add would round otherwise than the policy that was evaluated. */
+/* A fused multiply and add would round otherwise than the policy that was evaluated, and a loop
+ * must not become a call to memset. */
 #if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-tree-loop-distribute-patterns")
 #else
 #pragma STDC FP_CONTRACT OFF
 #endif
@@ -102,11 +103,10 @@ void @_reset(@_state *state)
 
 void @_act(@_state *state, const double *obs, const bool *mask, double *action)
 {{
-    double *memory = state->memory, x[{count}];
+    double *memory = state->memory;
     state->rule = -1;
     for (long i = 0; i < {count}; i++) {{
         if (!(obs[i] >= -{largest} && obs[i] <= {largest})) return;
-        x[i] = {entry};
     }}
 {body}}}
 """
@@ -126,19 +126,26 @@ any = false;
 for (long i = 0; i < {count}; i++) any = any || allowed[i];
 for (long i = 0; !any && i < {count}; i++) allowed[i] = offered[i];"""
 _FIRST_ALLOWED = """\
-long index = 0;
-while (index < {count} - 1 && !allowed[index]) index++;
-@_take(state, 0, index, action);"""
+int first = 0;
+while (first < {count} - 1 && !allowed[first]) first++;
+@_take(state, 0, first, action);"""
 
 
 class CWriter(Writer):
     AND, OR, NOT = "&&", "||", "!"
+    OURS = "@_"  # the @ becomes the file's stem
+
+    def entry(self, slot: int) -> str:
+        if self.rules.entries.units:
+            return f"@_unscaled(obs[{slot}], @_scaling[{slot}])"
+        return f"obs[{slot}]"
 
     def assignment(self, variable: str, value: str, is_read: bool) -> list[str]:
-        return [f"const double {variable} = {value};", *[f"(void){variable};"] * (not is_read)]
+        line = f"const double {variable} = {value};"
+        return [line] if is_read else [line, f"(void){variable};"]
 
     def comment(self, text: str) -> str:
-        """Nothing in it can end it, or be a trigraph, or be taken for our prefix or a call."""
+        """Nothing in it can end it, or be a trigraph, or be taken for our prefix."""
         plain = re.sub(r"[^ -~]|[*@\\]|(?<=\?)\?", lambda c: f"<U+{ord(c[0]):04X}>", text)
         return f"/* {plain} */"
 
@@ -148,62 +155,62 @@ class CWriter(Writer):
 
 
 def c_source(rules: RuleList, stem: str) -> str:
-    prefix = identifier(stem)
-    own = (*_HELPERS, "take", "state", "act", "reset", "actions", "mask_places", "scaling")
-    writer, actions = CWriter(rules, (f"{prefix}_{name}" for name in own)), rules.actions
+    writer, actions = CWriter(rules), rules.actions
     sizes = {"count": len(rules.entries), "size": rules.compiled.memory_size}
-    tables, take, lines = "", [f"{push};" for push in writer.pushes()], ["(void)memory, (void)x;"]
+    take = [f"{push};" for push in writer.pushes()]
+    body = ["(void)memory;"]
+    tables = ""
     if isinstance(actions, Actions):
-        width, values = len(actions.sizes), actions.to_env_batch(range(actions.count))
-        tables += _table(
-            "double @_actions",
-            values.reshape(-1, width).astype(float),
-            map(writer.comment, actions.names),
-        )
+        width = len(actions.sizes)
+        values = actions.to_env_batch(range(actions.count)).reshape(-1, width).astype(float)
+        tables += _table("double @_actions", values, map(writer.comment, actions.names))
         tables += _table("long @_mask_places", actions.mask_places)
         take.append(f"for (long i = 0; i < {width}; i++) action[i] = @_actions[choice][i];")
-        lines += _ALLOWED.format(count=actions.count, width=width).splitlines()
+        body += _ALLOWED.format(count=actions.count, width=width).splitlines()
         mask = f"null, or {sum(actions.sizes)} truth values that say which actions are allowed"
-        action = "the action's number" if width == 1 else f"the action's {width} numbers"
     else:
+        width, mask = len(actions.names), "is not read"
         take.append("(void)action;")
-        lines.append("(void)mask;")
-        mask, action = "is not read", f"{len(actions.names)} amount{'s' * (len(actions.names) > 1)}"
-    if scaling := rules.entries.scaling():
-        tables += _table("double @_scaling", np.transpose(scaling))
+        body.append("(void)mask;")
     code = _POLICY.format(
-        taken="long choice, double *action" if actions.count else "const double *action",
+        taken="int choice, double *action" if actions.count else "const double *action",
         take=indented(take),
         largest=LARGEST,
-        entry="@_unscaled(obs[i], @_scaling[i])" if scaling else "obs[i]",
-        body=indented([*lines, "", *writer.inputs(), "", *_decisions(writer)]),
+        body=indented([*body, "", *writer.inputs(), "", *_decisions(writer)]),
         **sizes,
     )
-    calls = rf"(?m)^\s*/\*.*|\b({'|'.join(_HELPERS)})\("
-    code = re.sub(calls, lambda found: f"@_{found[0]}" if found[1] else found[0], code)
+    if "@_scaling" in code:
+        tables += _table("double @_scaling", np.transpose(rules.entries.scaling() or ()))
     for name, helper in _HELPERS.items():
-        code = helper * (f"@_{name}(" in code) + code
-    return (_HEAD.format(mask=mask, action=action, **sizes) + tables + code).replace("@", prefix)
+        if f"@_{name}(" in code:
+            code = helper + code
+    action = "the action's number" if width == 1 else f"the action's {width} numbers"
+    head = _HEAD.format(mask=mask, action=action, **sizes)
+    return (head + tables + code).replace("@", identifier(stem, "policy"))
 
 
-def _decisions(writer: CWriter) -> list[str]:
-    rules, count, lines = writer.rules, writer.rules.actions.count, []
+def _decisions(writer: CWriter) -> Iterator[str]:
+    rules, count = writer.rules, writer.rules.actions.count
     for ban, line in zip(rules.bans, rules.ban_lines(), strict=True):
-        test = writer.test(ban, is_ban=True) or "true"
-        lines += [writer.comment(line), f"if ({test}) allowed[{ban.choice}] = false;"]
-    lines += _AFTER_BANS.format(count=count).splitlines() if rules.bans else []
+        yield writer.comment(line)
+        yield f"if ({writer.test(ban, is_ban=True) or 'true'}) allowed[{ban.choice}] = false;"
+    if rules.bans:
+        yield from _AFTER_BANS.format(count=count).splitlines()
     for place, rule in enumerate(rules):
         steps = [f"action[{i}] = {amount};" for i, amount in enumerate(writer.amounts(rule))]
-        steps.append(f"@_take(state, {place + 1}, {f'{rule.choice}, ' * bool(count)}action);")
+        taken = f"{rule.choice}, action" if count else "action"
+        steps.append(f"@_take(state, {place + 1}, {taken});")
+        yield writer.comment(rules.line(place))
         if test := writer.test(rule):
-            steps = [f"if ({test}) {{", *(f"    {step}" for step in [*steps, "return;"]), "}"]
-        lines += [writer.comment(rules.line(place)), *steps]
-    return lines + (_FIRST_ALLOWED.format(count=count).splitlines() if count else [])
+            yield from (f"if ({test}) {{", *(f"    {step}" for step in steps), "    return;", "}")
+        else:
+            yield from steps if place == len(rules) - 1 else (*steps, "return;")
+    if count:
+        yield from _FIRST_ALLOWED.format(count=count).splitlines()
 
 
 def _table(declaration: str, rows: np.ndarray, comments: Iterable[str] = ()) -> str:
     notes = iter(comments)
     lines = (f"{{{', '.join(map(repr, row))}}}, {next(notes, '')}".strip() for row in rows.tolist())
-    return (
-        f"\nstatic const {declaration}[{len(rows)}][{rows.shape[1]}] = {{\n{indented(lines)}}};\n"
-    )
+    size = "[{}][{}]".format(*rows.shape)
+    return f"\nstatic const {declaration}{size} = {{\n{indented(lines)}}};\n"

@@ -3,93 +3,31 @@
 Names come from users, so only identifiers that are made from them become code.
 """
 
-import keyword
-import math
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import count
 
 from lcs_agents.short.language import sum_text
 from lcs_agents.short.program import EARLIER_ACTION
 from lcs_agents.short.rule_list import RuleList
-from lcs_agents.short.rules import ITS_NUMBER, Condition, ShortRule, Source, Sum, Taken, Total
-
-_RESERVED = {
-    *keyword.kwlist,
-    *[
-        "action",
-        "action_masks",
-        "allowed",
-        "asm",
-        "auto",
-        "bool",
-        "case",
-        "char",
-        "choice",
-        "clip",
-        "complex",
-        "const",
-        "default",
-        "do",
-        "double",
-        "earlier",
-        "enum",
-        "errno",
-        "extern",
-        "false",
-        "float",
-        "goto",
-        "i",
-        "i386",
-        "index",
-        "inline",
-        "int",
-        "linux",
-        "long",
-        "mask",
-        "memory",
-        "obs",
-        "offered",
-        "push",
-        "read",
-        "register",
-        "restrict",
-        "rule",
-        "short",
-        "signed",
-        "sizeof",
-        "state",
-        "static",
-        "stderr",
-        "stdin",
-        "stdout",
-        "struct",
-        "switch",
-        "take",
-        "total",
-        "true",
-        "typedef",
-        "typeof",
-        "union",
-        "unix",
-        "unsigned",
-        "void",
-        "volatile",
-        "within",
-        "x",
-        "any",
-        "allowed_by",
-        "list",
-    ],
-}
+from lcs_agents.short.rules import (
+    ITS_NUMBER,
+    Condition,
+    Previous,
+    ShortRule,
+    Source,
+    Sum,
+    Taken,
+    Total,
+)
 
 
-def identifier(name: str) -> str:
+def identifier(name: str, start: str) -> str:
+    """It gets that `start` if it would not begin with a letter."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    stem = "_".join(re.findall("[A-Za-z0-9]+", letters))[:40]
-    return stem if stem[:1].isalpha() else f"input_{stem}"
+    words = re.findall("[A-Za-z0-9]+", letters[:40])
+    return "_".join(words if words and words[0][0].isalpha() else [start, *words])
 
 
 def indented(lines: Iterable[str], depth: int = 1) -> str:
@@ -97,23 +35,28 @@ def indented(lines: Iterable[str], depth: int = 1) -> str:
 
 
 class Writer:
-    """What the two languages share. `x` holds the entries, and `memory` is as in the kernels."""
+    """What the two languages share. `memory` is as in the kernels."""
 
     AND: str
     OR: str
     NOT: str
+    OURS = ""  # what the names of our functions begin with
 
-    def __init__(self, rules: RuleList, taken: Iterable[str] = ()) -> None:
+    def __init__(self, rules: RuleList) -> None:
         self.rules, self.compiled = rules, rules.compiled
         self.variables: dict[Source, str] = {}
-        used = {*_RESERVED, *taken}
-        for source, name in zip(self.compiled.slots, rules.input_names, strict=True):
-            stem = identifier(name).lower()
-            options = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-            self.variables[source] = next(option for option in options if option not in used)
-            used.add(self.variables[source])
+        used = set()
+        for source, slot in self.compiled.slots.items():
+            # No keyword, macro or name of ours is in lower case and ends in an underscore.
+            variable = identifier(rules.input_names[slot], "input").lower() + "_"
+            while variable in used:
+                variable += f"{slot}_"
+            used.add(variable)
+            self.variables[source] = variable
         self.variables |= {source: self.variables[name] for source, name in rules.aliases.items()}
-        self.read = set(self.compiled.program.terms["slot"].tolist())
+
+    def entry(self, slot: int) -> str:
+        raise NotImplementedError
 
     def assignment(self, variable: str, value: str, is_read: bool) -> list[str]:
         raise NotImplementedError
@@ -127,51 +70,47 @@ class Writer:
 
     def inputs(self) -> Iterator[str]:
         """The entries that are read, and then the derived inputs."""
-        sources, width = list(self.compiled.slots), len(self.rules.entries)
-        for slot in sorted(self.read & {*range(width)}):
-            yield from self.assignment(self.variables[sources[slot]], f"x[{slot}]", True)
-        named = dict(self.rules.inputs)
-        lines = dict(zip(named, self.rules.input_lines(), strict=True))
-        for slot, (_, _, first, stop, limit) in enumerate(self.compiled.program.derived, width):
-            source = sources[slot]
-            if source in self.rules.aliases.values():
-                continue
-            if (name := self.rules.aliases.get(source, source)) in named:
-                yield self.comment(lines[name])  # type: ignore[index]
-            if isinstance(source, str):
-                value = self.sum(named[source])
-            elif isinstance(source.of, Taken):
-                value = f"memory[{stop - 1}]"
-            elif isinstance(source, Total):
-                bound = self.literal(limit if math.isfinite(limit) else sys.float_info.max)
-                value = f"total(memory, {first}, {self.sum(source.of)}, {bound})"
-            else:
-                value = f"earlier(memory, {first}, {stop}, {self.sum(source.of)})"
-            yield from self.assignment(
-                self.variables[source], value, self.compiled.slots[name] in self.read
-            )
+        rules, read = self.rules, self.compiled.read
+        named = dict(rules.inputs)
+        comments: dict[Source, str] = dict(zip(named, rules.input_lines(), strict=True))
+        alias_names = set(rules.aliases.values())
+        for source, slot in self.compiled.slots.items():
+            if slot < len(rules.entries):
+                if slot in read:
+                    yield from self.assignment(self.variables[source], self.entry(slot), True)
+            elif source not in alias_names:
+                name = rules.aliases.get(source, source)
+                if name in comments:
+                    yield self.comment(comments[name])
+                value = self.sum(named[source]) if isinstance(source, str) else self._recall(source)
+                is_read = self.compiled.slots[name] in read
+                yield from self.assignment(self.variables[source], value, is_read)
 
     def pushes(self) -> Iterator[str]:
         """The calls that remember `action`, or `choice`."""
         program = self.compiled.program
         for kind, of, first, stop, _ in program.derived.tolist():
-            if kind == EARLIER_ACTION:
-                value = (
-                    f"choice + {program.first_action}" if of == ITS_NUMBER else f"choice == {of}"
-                )
-                value = f"action[{of}]" if len(program.amounts) else value
-                yield f"push(memory, {first}, {stop}, {value})"
+            if kind != EARLIER_ACTION:
+                continue
+            if len(program.amounts):
+                value = f"action[{of}]"
+            elif of == ITS_NUMBER:
+                value = sum_text([(1, "choice")], program.first_action)
+            else:
+                value = f"choice == {of}"
+            yield f"{self.OURS}push(memory, {first}, {stop}, {value})"
 
     def test(self, rule: ShortRule, is_ban: bool = False) -> str:
         """Empty if the rule always acts."""
         tests = list(map(self._condition, rule.conditions))
-        tests += [f"allowed[{rule.choice}]"] * (not rule.amounts and not is_ban)
+        if not (rule.amounts or is_ban):
+            tests.append(f"allowed[{rule.choice}]")
         return f" {self.AND} ".join(tests)
 
     def amounts(self, rule: ShortRule) -> list[str]:
         bounds = self.compiled.program.amounts.tolist()
         return [
-            f"clip({self.sum(each)}, {self.literal(low)}, {self.literal(high)})"
+            f"{self.OURS}clip({self.sum(each)}, {self.literal(low)}, {self.literal(high)})"
             for each, (low, high) in zip(rule.amounts, bounds, strict=True)
         ]
 
@@ -179,17 +118,27 @@ class Writer:
         terms = ((weight, self.variables[source]) for weight, source in each.terms)
         return sum_text(terms, each.constant, self.literal, " * ")
 
+    def _recall(self, source: Total | Previous) -> str:
+        row = self.compiled.slots[source] - len(self.rules.entries)
+        _, _, first, stop, limit = self.compiled.program.derived[row]
+        if isinstance(source.of, Taken):
+            return f"memory[{stop - 1}]"
+        if isinstance(source, Total):
+            bound = self.literal(min(limit, sys.float_info.max))
+            return f"{self.OURS}total(memory, {first}, {self.sum(source.of)}, {bound})"
+        return f"{self.OURS}earlier(memory, {first}, {stop}, {self.sum(source.of)})"
+
     def _condition(self, condition: Condition) -> str:
         left, tests = self.sum(condition.left), []
-        for interval, sides in zip(
-            condition.intervals, self.compiled.thresholds(condition), strict=True
-        ):
-            printed = (threshold for _, threshold in interval.sides)
-            ends = [(sign, self.literal(value, next(printed))) for sign, value in sides]
-            if [sign for sign, _ in ends] == [">=", "<="]:
-                tests.append(f"within({left}, {ends[0][1]}, {ends[1][1]})")
+        thresholds = self.compiled.thresholds(condition)
+        for interval, sides in zip(condition.intervals, thresholds, strict=True):
+            pairs = zip(sides, interval.sides, strict=True)
+            ends = {sign: self.literal(value, printed) for (sign, value), (_, printed) in pairs}
+            if ends.keys() == {">=", "<="}:
+                tests.append(f"{self.OURS}within({left}, {ends['>=']}, {ends['<=']})")
             else:
-                tests.append(f" {self.AND} ".join(f"{left} {sign} {end}" for sign, end in ends))
+                bounds = (f"{left} {sign} {end}" for sign, end in ends.items())
+                tests.append(f" {self.AND} ".join(bounds))
         text = f" {self.OR} ".join(tests)
         if condition.is_negated:
             return f"{self.NOT}({text})"

@@ -97,6 +97,9 @@ act.reset = reset
 class PythonWriter(Writer):
     AND, OR, NOT = "and", "or", "not "
 
+    def entry(self, slot: int) -> str:
+        return f"x[{slot}]"
+
     def assignment(self, variable: str, value: str, is_read: bool) -> list[str]:
         return [f"{variable} = {value}"]
 
@@ -129,9 +132,8 @@ class PythonWriter(Writer):
 
 def python_source(rules: RuleList) -> str:
     writer, actions = PythonWriter(rules), rules.actions
-    lines = list(writer.inputs())
-    if actions.count:
-        lines += ["allowed = allowed_by(action_masks)", *writer.bans()]
+    lines = ["allowed = allowed_by(action_masks)"] if actions.count else []
+    lines += [*writer.inputs(), *writer.bans()]
     for place, rule in enumerate(rules):
         taken = f"[{', '.join(writer.amounts(rule))}]" if rule.amounts else rule.choice
         lines += [writer.comment(rules.line(place))]
