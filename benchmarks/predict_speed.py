@@ -54,7 +54,7 @@ def cases(count: int | None) -> Iterator[tuple[str, Callable[[], Any], Callable[
         peer = (MaskablePPO if name == "masks" else PPO)(network, env, device="cpu").policy
         space = batch_space(observations, count) if count else observations
         space.seed(0)
-        obs = space.sample()
+        obs: Any = space.sample()
         options: dict[str, Any] = {"deterministic": True}
         if name == "masks":
             options["action_masks"] = np.ones((count, 2) if count else 2, bool)

@@ -9,6 +9,7 @@ import runpy
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -22,10 +23,10 @@ from lcs_agents import (
     BucketBrigadeLCS,
     PlanningLCS,
     ProportionalLCS,
+    ShortPolicy,
     evaluate,
     load,
 )
-from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.cli import main
 from lcs_agents.encoding.features import Category
 from lcs_agents.rules import list_search, playing, shortening
@@ -187,6 +188,7 @@ def test_a_list_obeys_masks_and_survives_saving_and_export(kind, method, brief, 
     short = agent.compact(max_rules=4)
     loaded = method.load(short.save(tmp_path / "short"), env)
     assert 1 < len(short.rules) <= 4 and "otherwise" in str(short.rules).splitlines()[-1]
+    assert ShortPolicy(env, str(short.rules)).rules == short.rules
     assert (str(loaded.rules), loaded.agreement) == (str(short.rules), short.agreement)
     assert_export_acts_alike(loaded, env, tmp_path / "short.py")
     for obs, mask in questions(env, 40):
@@ -201,7 +203,7 @@ def test_what_is_printed_is_what_acts(brief):
     )
     env = Quiz(space, spaces.Discrete(3), masked=False)
     short = PlanningLCS(env, seed=0).learn(1000).compact(max_rules=8)
-    printed = re.findall(r"\d+\. (.*): action (\d)", str(short.rules))
+    printed = re.findall(r"(?m)^(?:else )?(?:if )?(.*): action (\d)", str(short.rules))
     assert len(printed) == short.rule_count > 4
     for obs, _ in questions(env):
         values = {name: float(value) for name, value in obs.items()}
@@ -253,12 +255,13 @@ def test_names_stay_text_and_the_file_needs_nothing(tmp_path):
     env.action_names = names
     encoding = {"names": names, "thresholds": [[0.1], [0.1]]}
     agent = ZCS(env, encoding=encoding, rules=["11:1 9", "##:0 1"])
-    edge = np.float32([0.1, 0.1])  # just above the threshold, unless that is rounded too
+    edge = np.float32([0.1, 0.1])  # rounding puts it above the threshold, but it counts as equal
     for policy in agent, agent.compact([[0, 0], [0, 1], [1, 0], [1, 1]], max_rules=2):
         path = policy.export(tmp_path / "policy.py")
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
         assert not any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
-        assert runpy.run_path(path)["act"](edge) == policy.predict(edge)[0] == 1
+        for obs, action in (edge, 0), (np.nextafter(edge, 1), 1):
+            assert runpy.run_path(path)["act"](obs) == policy.predict(obs)[0] == action
         script = "from policy import act; print(act([1, 1]), act([1, 0]), act([1, 1], [1, 0]))"
         output = subprocess.check_output([sys.executable, "-S", "-B", "-c", script], cwd=tmp_path)
         assert output.split() == [b"1", b"0", b"0"]
@@ -277,13 +280,14 @@ def test_what_cannot_be_served_is_refused(shopkeeper, tmp_path):
         (partial(odd.export, path), "VOTING"),
         (partial(shopkeeper.compact, max_rules=0), "max_rules"),
         (partial(shopkeeper.compact, 3), "max_rules=3"),
-        (partial(short.learn, 10), "does not learn"),
         (partial(short.predict, [[1]] * 3, action_masks=np.ones((2, 11))), "2 action masks"),
-        (partial(ShortPolicy, "Wood1-v0"), "compact"),
+        (partial(shopkeeper.export, tmp_path / "policy.c"), "max_rules"),
     ]:
         with pytest.raises(ValueError, match=cause):
             call()
-    header, arrays = archive.read(short.save(tmp_path / "short"))
+    assert not hasattr(short, "learn")
+    header, arrays = archive.read(Path(__file__).parent / "stored/version-2/short-blackjack.zip")
+    assert load(archive.write(tmp_path / "short", header, arrays)).rule_count == 5
     for edit in {"actions": arrays["actions"] + 11}, {"runs": arrays["runs"] + [0, 0, 0, 21]}:
         with pytest.raises(ValueError, match="is damaged"):
             load(archive.write(tmp_path / "short", header, arrays | edit))
@@ -300,7 +304,7 @@ def test_the_command_writes_a_short_policy(tmp_path, monkeypatch, capsys):
     )
     assert "100% of" in run("rules a --max-rules 1 --out policy.py --save short")
     assert runpy.run_path("policy.py")["act"](np.zeros(18)) == 2
-    assert run("rules short") == "1. otherwise: go east\n"
-    assert "Rule 1 is the first to apply" in run("watch short --episodes 1")
+    assert run("rules short") == "always: go east\n"
+    assert "step 1. always: go east" in run("watch short --episodes 1")
     assert ".txt or .py" in run("rules short --out rules.csv", status=1)
     assert "--max-rules" in run("rules a --top 3 --out top.py", status=1)
