@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import gymnasium as gym
 import numpy as np
 
 from lcs_agents.base.policy import Policy, carried_over
@@ -14,6 +15,8 @@ from lcs_agents.encoding.amounts import any_actions, read_actions
 from lcs_agents.encoding.entries import Entries
 from lcs_agents.encoding.wrappers import entries_of
 from lcs_agents.envs import as_env, has_spaces_alone
+from lcs_agents.evaluation import Evaluator
+from lcs_agents.evaluation.recording import record
 from lcs_agents.rules.clauses import stored_rules
 from lcs_agents.short.c_export import c_source
 from lcs_agents.short.explanation import Decision, decision
@@ -115,8 +118,16 @@ class ShortPolicy(Policy):
     def plot(
         self, x: str | int | None = None, y: str | int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the action over two inputs, by name or number; by default, those that weigh most."""
-        return draw_rules(self.rules, self.seen, (x, y), ax)
+        """Draw the action over two inputs, by name or number; by default, those that weigh most.
+
+        Without a sample of what it has seen, it plays its env for one, and puts the env back.
+        """
+        seen = self.seen if self.seen and len(self.seen.sample) else None
+        if seen is None and isinstance(self.env, gym.Env):
+            evaluator = Evaluator(self.env)
+            played = record(self, evaluator, evaluator.resets(exact=False))
+            seen = Seen.of(self.rules.input_names, played.inputs)
+        return draw_rules(self.rules, seen, (x, y), ax)
 
     @property
     def rules(self) -> RuleList:
