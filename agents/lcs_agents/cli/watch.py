@@ -1,31 +1,37 @@
-"""`lcs-gym watch`: play a saved agent in the terminal, or to a GIF."""
+"""`lcs-gym watch`: play a saved agent or typed rules in the terminal, or to a GIF."""
 
 import argparse
 import sys
+import textwrap
 import time
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from lcs_agents.cli.shared import (
-    add_env_option,
     add_saved_agent,
     agent_class,
+    given_names,
     load_agent,
     make_env,
     refuse_to_replace,
     save_plot,
 )
+from lcs_agents.envs import step_limit
+from lcs_agents.evaluation import Evaluator
 from lcs_agents.evaluation.episodes import play
+from lcs_agents.evaluation.recording import RewardLog
 from lcs_agents.rules.explanation import Explanation
 from lcs_agents.rules.trace import MOST_STEPS, Trace
+from lcs_agents.short.language import labels_of
+from lcs_agents.short.plot import shown_inputs
+from lcs_agents.short.seen import shown
 from lcs_agents.storage.atomic import replacing
 from lcs_gym import checks
 
-LONGEST_EPISODE = 1000
 MOST_FRAMES = 1000
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
@@ -40,8 +46,6 @@ def add_parser(subparsers: Any) -> None:
     add("--fps", type=float, metavar="N", help="steps a second (default: the env's)")
     add("--gif", type=Path, metavar="FILE", help=f"write up to {MOST_FRAMES} frames to a GIF")
     add("--force", action="store_true", help="replace that file if it exists")
-    add("--env", metavar="ID", help="(default: the one trained on)")
-    add_env_option(parser)
     add("--learn", action="store_true", help="show each step of learning; no file is changed")
     add("--steps", type=int, default=30, metavar="N", help="with --learn (default: 30)")
     add("--preset", metavar="NAME", help="with --learn and an env's id in place of the file")
@@ -65,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
     elif args.gif:
         raise ValueError("this env draws no pictures; leave out --gif")
     if agent is None:
-        agent = agent_class(args.agent or "proportional")(env, seed=args.seed, preset=args.preset)
+        kind = agent_class(args.agent or "proportional")
+        agent = kind(env, seed=args.seed, preset=args.preset, encoding=given_names(args) or None)
     else:
         agent.set_env(env)
     fps = env.metadata.get("render_fps") or 4 if args.fps is None else args.fps
@@ -105,15 +110,43 @@ def _narrate(
     agent: Any, env: gym.Env, episodes: int, seed: int, show: Callable[[str], None]
 ) -> None:
     """Show a caption for each state that the env passes through, while it is in that state."""
+    evaluator = Evaluator(env, episodes, seed)
+    if step_limit(env) is None:
+        evaluator(agent)  # this finds the limit of an env that keeps its own time
+
+    def paid() -> str:
+        return f"\nlast reward {log.rewards[-1]:.4g}" if log.rewards else ""
 
     def predict(obs: Any, **arguments: Any) -> Any:
-        show(f"episode {number}, step {next(steps)}. {_why(agent, obs, arguments)}")
-        return agent.predict(obs, **arguments)
+        action, state = agent.predict(obs, **arguments)
+        why = _why(agent, obs, arguments)
+        if not agent.actions.count:
+            why += f", which gives {', '.join(map(shown, np.ravel(action)))}"
+        inputs = ", ".join(_inputs(agent, obs, arguments))
+        sees = textwrap.fill(f"sees {inputs}", 100, break_on_hyphens=False)
+        show(f"episode {number}, step {len(log.rewards) + 1}. {why}\n{sees}{paid()}")
+        return action, state
 
     for number in range(1, episodes + 1):
-        steps = count(1)
-        (episode,) = play(predict, env, [{"seed": seed if number == 1 else None}], LONGEST_EPISODE)
-        show(f"episode {number} is over. Steps {episode.steps}, return {episode.total_reward:.4g}")
+        log = RewardLog(env)
+        (episode,) = play(predict, log, [{"seed": seed if number == 1 else None}], evaluator.limit)
+        ending = "was cut, as the env has no time limit" if episode.was_cut else "is over"
+        totals = f"Steps {episode.steps}, return {episode.total_reward:.4g}"
+        show(f"episode {number} {ending}. {totals}{paid()}")
+
+
+def _inputs(agent: Any, obs: Any, arguments: dict[str, Any]) -> list[str]:
+    """Bits that have a meaning are put in words, and the other inputs follow by name."""
+    entries, phrases = agent.entries, []
+    values, slots = entries.one(obs), {name: slot for slot, name in enumerate(entries.names)}
+    if hasattr(agent, "decide"):
+        values, slots = agent.decide(obs, **arguments).slots[0], shown_inputs(agent.rules)
+    for words in entries.words:
+        code = int("".join("1" if values[entry] else "0" for entry in words.entries), 2)
+        phrases.append(words.symbols.one_of([labels_of(words)[code]]))
+        for entry in words.entries:
+            del slots[entries.names[entry]]
+    return phrases + [f"{name} = {shown(values[slot])}" for name, slot in slots.items()]
 
 
 def _why(agent: Any, obs: Any, arguments: dict[str, Any]) -> str:
