@@ -26,7 +26,6 @@ from lcs_agents.evaluation.episodes import play
 from lcs_agents.evaluation.recording import RewardLog
 from lcs_agents.rules.explanation import Explanation
 from lcs_agents.rules.trace import MOST_STEPS, Trace
-from lcs_agents.short.language import labels_of
 from lcs_agents.short.plot import shown_inputs
 from lcs_agents.short.seen import shown
 from lcs_agents.storage.atomic import replacing
@@ -142,8 +141,8 @@ def _inputs(agent: Any, obs: Any, arguments: dict[str, Any]) -> list[str]:
     if hasattr(agent, "decide"):
         values, slots = agent.decide(obs, **arguments).slots[0], shown_inputs(agent.rules)
     for words in entries.words:
-        code = int("".join("1" if values[entry] else "0" for entry in words.entries), 2)
-        phrases.append(words.symbols.one_of([labels_of(words)[code]]))
+        digits = "".join("1" if values[entry] else "0" for entry in words.entries)
+        phrases.append(words.symbols.words(digits))
         for entry in words.entries:
             del slots[entries.names[entry]]
     return phrases + [f"{name} = {shown(values[slot])}" for name, slot in slots.items()]
