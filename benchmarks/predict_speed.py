@@ -46,9 +46,13 @@ def cases(count: int | None) -> Iterator[tuple[str, Callable[[], Any], Callable[
         ("memory", ShortPolicy, WITH_MEMORY, FOUR, PUSH),
         ("masks", ShortPolicy, PLAIN, FOUR, PUSH),
         ("a Dict observation", ShortPolicy, PLAIN, spaces.Dict(cart=TWO, pole=TWO), PUSH),
+        ("behind a normaliser", ShortPolicy, PLAIN, FOUR, PUSH),
         ("ControlLCS", ControlLCS, PLAIN, FOUR, PUSH),
     ]:
-        env = Spaces(observations, actions)
+        env: Any = Spaces(observations, actions)
+        if name == "behind a normaliser":
+            env = gym.wrappers.NormalizeObservation(env)
+            env.obs_rms.update(np.eye(4, dtype=np.float32))
         ours = kind(env, rules=rules, encoding=NAMES)
         network = "MultiInputPolicy" if isinstance(observations, spaces.Dict) else "MlpPolicy"
         peer = (MaskablePPO if name == "masks" else PPO)(network, env, device="cpu").policy

@@ -70,10 +70,9 @@ class Entries:
             return threshold
         return (max if sign in (">", "<=") else min)(threshold, float(np.float32(threshold)))
 
-    def scaling(self, stream: int = 0) -> Scaling | None:
-        if isinstance(self.units, Normalisers):
-            return self.units.scaling().of_stream(stream)
-        return self.units
+    def scaling(self) -> np.ndarray | None:
+        """The first sub-env's table of a `Scaling`."""
+        return None if self.units is None else self.units.scaling().tables[0]
 
     def one(self, obs: Any, stream: int = 0) -> np.ndarray:
         """A new row for one observation, of that sub-env."""
@@ -87,18 +86,18 @@ class Entries:
             if is_batch:
                 raise ValueError(f"expected one observation, not a batch of {len(rows)}")
             row = rows[0]
-        scaling = self.scaling(stream)
-        return row if scaling is None else scaling(row)
+        if self.units is not None:
+            self.units.scaling().undo(row[None], stream)
+        return row
 
     def batch(self, obs: Any) -> tuple[np.ndarray, bool]:
         """A new row for each observation, and whether `obs` was a batch rather than one."""
         if type(obs) is np.ndarray and obs.shape == self.arrays[0].shape:
             return self.one(obs)[None], False
         rows, is_batch = self._as_given(obs)
-        if isinstance(self.units, Normalisers) and self.units.width == len(rows):
-            return self.units.scaling()(rows), is_batch
-        scaling = self.scaling()
-        return (rows if scaling is None else scaling(rows)), is_batch
+        if self.units is not None:
+            self.units.scaling().undo(rows)
+        return rows, is_batch
 
     def checked(self, rows: np.ndarray) -> np.ndarray:
         if not (np.abs(rows) <= LARGEST).all():
@@ -140,7 +139,7 @@ class Entries:
             "facts": self.facts.tolist(),
             "words": [[feature_to_json(symbols), entries] for symbols, entries in self.words],
             "own_units": self.own_units,
-            "scaling": scaling and np.array(scaling).tolist(),
+            "scaling": None if scaling is None else scaling.tolist(),
         }
 
     @classmethod
@@ -160,7 +159,7 @@ class Entries:
         read = cls(arrays, checked_names("names", names, count), facts, words, data["own_units"])
         if data["scaling"] is None:
             return read
-        return replace(read, units=Scaling(*np.array(data["scaling"], float).reshape(5, count)))
+        return replace(read, units=Scaling(np.array(data["scaling"], float).reshape(1, 5, count)))
 
 
 def unbounded(count: int) -> np.ndarray:

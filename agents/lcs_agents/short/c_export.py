@@ -179,8 +179,8 @@ def c_source(rules: RuleList, stem: str) -> str:
         body=indented([*body, "", *writer.inputs(), "", *_decisions(writer)]),
         **sizes,
     )
-    if "@_scaling" in code:
-        tables += _table("double @_scaling", np.transpose(rules.entries.scaling() or ()))
+    if "@_scaling" in code and (scaling := rules.entries.scaling()) is not None:
+        tables += _table("double @_scaling", scaling.T)
     for name, helper in _HELPERS.items():
         if f"@_{name}(" in code:
             code = helper + code

@@ -162,7 +162,7 @@ def _reader(entries: Entries) -> str:
     paths = ("".join(f"[{key!r}]" for key in array.path) for array in entries.arrays)
     values = " + ".join(f"numbers(obs{path})" for path in paths)
     text = _READ.format(values=values, count=len(entries), largest=LARGEST)
-    if scaling := entries.scaling():
+    if (scaling := entries.scaling()) is not None:
         rows = (f"{row}," for row in np.transpose(scaling).tolist())
         text += _UNITS.format(table=f"[\n{indented(rows, 2)}    ]")
     return text + "    return x\n"
