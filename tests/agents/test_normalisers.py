@@ -162,6 +162,15 @@ def test_typed_rules_are_in_the_envs_own_units():
     assert played(acting(ShortPolicy(env, TO_THE_MIDDLE)), env, range(5))[0] == expected
 
 
+@pytest.mark.filterwarnings("error:these rules")
+def test_exported_rules_keep_their_units_under_given_names():
+    env, words = normalised(), {"names": ["x", "gust"]}
+    rules = PlanningLCS(env, seed=0, encoding=words).learn(200).rules
+    for source in rules, str(rules), rules.to_csv(), rules.to_json(), rules.to_dataframe():
+        again = PlanningLCS(env, rules=source, encoding=words)
+        assert again.entries.own_units and again.rules.thresholds == rules.thresholds
+
+
 def test_evaluating_leaves_the_statistics_as_they_were():
     env = normalised()
     agent = PlanningLCS(env, seed=0).learn(100)

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import gymnasium as gym
@@ -86,7 +87,10 @@ def test_every_variant_of_version_2_acts_as_it_did(name, tmp_path):
 def test_the_rule_files_of_version_2_act_as_they_did(name):
     sample = VERSION_2[name]
     rules, env = STORED / "version-2" / sample["rule file"], env_of_version_2(sample["env"])
-    assert_acts_alike(PlanningLCS(env, rules=rules, encoding=sample["encoding"]), sample)
+    with pytest.warns(match="own units") if "normalised-names" in name else nullcontext():
+        assert_acts_alike(PlanningLCS(env, rules=rules, encoding=sample["encoding"]), sample)
+    encoding = load(STORED / "version-2" / name).encoding
+    assert_acts_alike(PlanningLCS(env, rules=rules, encoding=encoding), sample)
 
 
 def test_a_planner_opens_through_the_name_that_it_was_saved_under():

@@ -228,6 +228,7 @@ class RuleAgent(Agent):
             self.features,
             self.actions,
             self.encoding.learned_thresholds,
+            self.entries.own_units,
             self.figures(),
             self.anticipates,
         )
@@ -299,11 +300,12 @@ class RuleAgent(Agent):
         self.encoding, self.actions = as_encoding(env, encoding), actions_for(env, names)
         if isinstance(self._rule_source, Iterator):
             self._rule_source = list(self._rule_source)
-        if self.encoding.survey and not isinstance(encoding, Encoding):
+        if (self.encoding.survey or self.entries.units) and not isinstance(encoding, Encoding):
             # Rules that are given need their bits from the start.
-            if thresholds := thresholds_in(self._rule_source):
-                self.encoding = exported_encoding(env, self.encoding, thresholds)
-            elif self._rule_source is not None:
+            thresholds, says_own_units = thresholds_in(self._rule_source)
+            if thresholds:
+                self.encoding = exported_encoding(env, self.encoding, thresholds, says_own_units)
+            elif self.encoding.survey and self._rule_source is not None:
                 self.encoding = declared_encoding(env, self.encoding)
         self.automatic = [name for name, value in vars(settings).items() if value is None]
         settings = self.sized(settings)

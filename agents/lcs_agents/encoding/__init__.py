@@ -1,5 +1,6 @@
 """Observations as bits: the automatic encoding of any ordinary space, and users' changes to it."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -179,16 +180,26 @@ def _renamed(channel: Channel, names: Sequence[str]) -> Channel:
 
 
 def exported_encoding(
-    env: Any, learning: Encoding, thresholds: Mapping[str, Sequence[float]]
+    env: Any, learning: Encoding, thresholds: Mapping[str, Sequence[float]], says_own_units: bool
 ) -> Encoding:
     """With the thresholds that exported rules carry, in the units that those were placed in."""
     own_units = not any(name.startswith("normalised ") for name in thresholds)
+    # Names that a user gave do not show whether the values were normalised.
+    if own_units and not says_own_units and learning.entries.units and "names" in learning.options:
+        own_units = False
+        warnings.warn(
+            "these rules do not say that their thresholds are in the env's own units, so they "
+            "read normalised values, as in lcs-gym 0.2. If they were learned without a "
+            "normaliser, make the agent on an env without one, and then call set_env",
+            stacklevel=2,
+        )
     encoding = encoding_for(env, **learning.options, own_units=own_units)
     names = encoding.entries.names
     # Rules may have been exported before the env had names.
     unnamed = flat_channels(read_env(env, None, own_units))
     renamed = {c.feature.name: names[c.entry] for c in unnamed if c.feature.name not in names}
-    encoding.take_thresholds({renamed.get(name, name): cuts for name, cuts in thresholds.items()})
+    if encoding.survey:  # or else the options fix every bit
+        encoding.take_thresholds({renamed.get(name, name): at for name, at in thresholds.items()})
     return encoding
 
 

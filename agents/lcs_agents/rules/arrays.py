@@ -25,6 +25,7 @@ class Rulebook(NamedTuple):
     features: tuple[Feature, ...]
     actions: Actions
     thresholds: Mapping[str, Sequence[float]]
+    own_units: bool
     figures: Figures
     anticipates: bool
     vote_of: Callable[[Rule], float]
@@ -58,7 +59,7 @@ class Rulebook(NamedTuple):
                 effect="" if changes is None else changes[index].tobytes().decode(),
             )
             rules.append(rule)
-        return RuleSet(rules, self.features, self.actions, self.thresholds)
+        return RuleSet(rules, self.features, self.actions, self.thresholds, self.own_units)
 
     def install(self, rules: Sequence[Rule]) -> None:
         """Put checked rules into an empty engine."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.engine.streams import Layout
-from lcs_agents.rules.rule import FORMAT, PATTERNS, THRESHOLDS, VERSION, Rule, RuleSet
+from lcs_agents.rules.rule import FORMAT, OWN_UNITS, PATTERNS, THRESHOLDS, VERSION, Rule, RuleSet
 from lcs_gym import checks
 
 RuleSource = Iterable[Rule | str] | str | os.PathLike[str]
@@ -101,21 +101,22 @@ def _warn_of(unused: set[str], reason: str) -> None:
         warnings.warn(f"{listed} of the given rules is left out: {reason}", stacklevel=2)
 
 
-def thresholds_in(source: Any) -> dict[str, list[float]]:
-    """The learned thresholds that an export carries, if any."""
+def thresholds_in(source: Any) -> tuple[dict[str, Any], bool]:
+    """The learned thresholds that an export carries, and if it says they are in the env's units."""
     if isinstance(source, RuleSet):
-        return dict(source.thresholds)  # type: ignore[arg-type]
+        return dict(source.thresholds), source.own_units
     if _is_file(source):
         source = _read(Path(source))
     text = source.to_csv() if hasattr(source, "to_dict") else source
     if not isinstance(text, str):
-        return {}
+        return {}, False
     try:
         if text.lstrip().startswith("{"):
             export = json.loads(text)
-            return {name: export["thresholds"][name] for name in export.get("learned", ())}
-        found = re.search(f"{THRESHOLDS}({{.*}})", text)
-        return json.loads(found[1].replace('""', '"')) if found else {}
+            learned = {name: export["thresholds"][name] for name in export.get("learned", ())}
+            return learned, export.get("own_units") is True
+        found = re.search(f"{THRESHOLDS}({{.*}})({OWN_UNITS})?", text)
+        return (json.loads(found[1].replace('""', '"')), bool(found[2])) if found else ({}, False)
     except (ValueError, KeyError) as error:
         raise ValueError(f"the rules' thresholds are damaged: {error}") from None
 

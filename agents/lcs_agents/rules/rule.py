@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT = "lcs-gym rules"
 VERSION = 1
-THRESHOLDS = "thresholds: "
+THRESHOLDS, OWN_UNITS = "thresholds: ", " in the env's own units"
 PATTERNS = ("message", "effect")
 _PREVIEW = 25
 
@@ -93,8 +93,9 @@ class Role(NamedTuple):
 class RuleSet(Sequence[Rule]):
     """An agent's rules at one moment. `features` name the positions of a condition, in order.
 
-    `thresholds` are those that the agent placed itself. Every export carries them. `bans` say
-    which actions it takes to be forbidden where it is given no mask.
+    `thresholds` are those that the agent placed itself. Every export carries them, and says
+    if they are in the env's `own_units`. `bans` say which actions it takes to be forbidden where
+    it is given no mask.
     """
 
     def __init__(
@@ -103,11 +104,13 @@ class RuleSet(Sequence[Rule]):
         features: Iterable[Feature],
         actions: Actions,
         thresholds: Mapping[str, Sequence[float]] | None = None,
+        own_units: bool = True,
     ):
         self._rules = tuple(rules)
         self.features = tuple(features)
         self.actions = actions
         self.thresholds = dict(thresholds or {})
+        self.own_units = own_units
         self.judge: Callable[[], Mapping[Rule, Role]] = dict
         self.marks: Mapping[Rule, str] = {}
         self.bans: Sequence[str] = ()
@@ -130,7 +133,7 @@ class RuleSet(Sequence[Rule]):
 
     def like(self, rules: Iterable[Rule]) -> "RuleSet":
         """Other rules over the same features and actions."""
-        others = RuleSet(rules, self.features, self.actions, self.thresholds)
+        others = RuleSet(rules, self.features, self.actions, self.thresholds, self.own_units)
         others.judge, others.marks, others.bans = self.judge, self.marks, self.bans
         return others
 
@@ -193,7 +196,7 @@ class RuleSet(Sequence[Rule]):
         return [f"// where no mask is given, {ban}" for ban in self.bans]
 
     def _note(self) -> str:
-        return f"{THRESHOLDS}{json.dumps(self.thresholds)}"
+        return f"{THRESHOLDS}{json.dumps(self.thresholds)}{OWN_UNITS * self.own_units}"
 
     def __repr__(self) -> str:
         preview = text_table(self[:_PREVIEW].cells()) + self._left_out("\n")
@@ -245,6 +248,7 @@ class RuleSet(Sequence[Rule]):
             "bit_names": [name for feature in self.features for name in bit_names_of(feature)],
             "thresholds": {f.name: f.thresholds for f in self.features if isinstance(f, Ranges)},
             "learned": list(self.thresholds),
+            "own_units": self.own_units,
             "actions": self.actions.names,
             "rules": self._records(),
         }
