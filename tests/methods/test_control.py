@@ -220,7 +220,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert "change of obs[2] =" in run("rules a --effects")
     run("rules a --out a.py --plot a.png --inputs 1 obs[2]")
     assert (tmp_path / "a.png").exists() and "act" in runpy.run_path("a.py")
-    assert "--compact is not for" in run("rules a --compact", status=1)
+    assert "action =" in run("rules a --compact")
     assert ": action = " in run("watch a --episodes 1")
     assert "ControlLCS" in run("train Pendulum-v1 --agent xcs", status=1)
 
