@@ -10,6 +10,7 @@ import gymnasium as gym
 import pytest
 from PIL import Image
 
+from control_envs import NOT_YET
 from lcs_agents import XCS, ControlLCS, PlanningLCS, ShortPolicy, evaluate, load
 from lcs_agents.cli import main
 from lcs_agents.storage import archive
@@ -125,6 +126,7 @@ def test_reports_change_nothing_that_is_learned(run, name, kind):
     assert f"1,005 of 1,005 steps: {agent.rule_count} rules, training return " in said
 
 
+@pytest.mark.filterwarnings(NOT_YET)
 def test_control_takes_typed_rules_guards_and_inputs_and_has_every_command(run):
     guard, inputs = "if floor > 7.5: down", "twice = 2 floor"
     Path("guards.txt").write_text(guard)

@@ -16,8 +16,10 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import lcs_agents
+from control_envs import NOT_YET
 from lcs_agents import Agent, ControlLCS, RuleAgent, evaluate, load
 from lcs_agents.encoding.features import matches
+from lcs_agents.methods.control.rounds import FIRST_ROUND
 from lcs_agents.training.compiled import TaskRunner
 
 METHODS = [
@@ -32,9 +34,9 @@ for method in METHODS:
         VARIANTS[f"{method.__name__}-{preset}"] = partial(method, preset=preset)
     for switch in sorted({"memory", "anticipate"}.intersection(method.Settings.names())):
         VARIANTS[f"{method.__name__}-{switch}"] = partial(method, **{switch: True})
-VARIANTS["ControlLCS"] = partial(ControlLCS, effort=0.01, horizon=20)  # for speed
+VARIANTS["ControlLCS"] = partial(ControlLCS, effort=0.01, horizon=20, threads=1)  # for speed
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
+pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards", NOT_YET)
 
 
 @pytest.fixture(params=VARIANTS, scope="module")
@@ -56,6 +58,11 @@ def on_the_engine(test):
 @pytest.fixture
 def trained(original):
     return copy.deepcopy(original)
+
+
+def enough(agent, steps):
+    """A ControlLCS learns nothing before its first round."""
+    return steps + FIRST_ROUND * isinstance(agent, ControlLCS)
 
 
 def start_observations(task_id="Wood1-v0"):
@@ -244,8 +251,8 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
     env = Echo(observations, actions)
     agent = make(env, seed=0)
     assert agent.predict(observations.sample())[0] in actions
-    agent.learn(60)
-    assert env.steps == agent.num_timesteps == 60
+    agent.learn(steps := enough(agent, 60))
+    assert env.steps == agent.num_timesteps == steps
     loaded, obs = load(agent.save(tmp_path / "agent")), observations.sample()
     assert np.array_equal(loaded.predict(obs)[0], agent.explain(obs).action)
     if isinstance(agent, RuleAgent):
@@ -254,8 +261,9 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
 
 
 def test_sb3_vector_envs_and_evaluation(make):
-    agent = make("MlpPolicy", make_vec_env("Tolman1-v0", 3), seed=0).learn(200)
-    assert agent.num_timesteps == 201
+    agent = make("MlpPolicy", make_vec_env("Tolman1-v0", 3), seed=0)
+    steps = enough(agent, 200)
+    assert agent.learn(steps).num_timesteps == steps + -steps % 3
     mean, _ = evaluate_policy(agent, make_vec_env("Tolman1-v0", 2), n_eval_episodes=4)
     assert mean == pytest.approx(evaluate(agent, "Tolman1-v0").mean_return, abs=1e-5)
 
@@ -276,7 +284,8 @@ def test_bad_steps_are_refused_before_they_reach_a_rule(make, fault, tmp_path):
     with pytest.raises(ValueError, match=r"reward|NaN|shape"):
         agent.learn(100)
     assert agent.num_timesteps == 20
-    rules = load(agent.learn(30).save(tmp_path / "agent")).rules  # which checks stored steps
+    agent.learn(enough(agent, 30))
+    rules = load(agent.save(tmp_path / "agent")).rules  # which checks stored steps
     if isinstance(agent, RuleAgent):
         assert np.isfinite([[rule.strength, *rule.figures.values()] for rule in rules]).all()
 
@@ -292,7 +301,8 @@ def heeding_ctrl_c():
 @pytest.mark.usefixtures("heeding_ctrl_c")
 @pytest.mark.parametrize("wrap", [lambda env: env, gym.Wrapper], ids=["compiled", "general"])
 def test_ctrl_c_leaves_an_agent_that_can_be_saved(make, wrap, tmp_path):
-    agent = make(wrap(gym.make("Wood1-v0")), seed=0).learn(10)
+    agent = make(wrap(gym.make("Wood1-v0")), seed=0)
+    agent.learn(enough(agent, 10))
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, _thread.interrupt_main).start()
         agent.learn(10**12, reset_num_timesteps=False)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
+from control_envs import NOT_YET
 from lcs_agents import ControlLCS, PlanningLCS
 from lcs_agents.training.logged import logged_steps
 from pipeline_envs import DictTrack, SmoothTrack, Track, exported
@@ -115,6 +116,7 @@ def test_actions_may_be_a_column():
     assert learned(obs, actions[:, None], *others) == learned(obs, actions, *others)
 
 
+@pytest.mark.filterwarnings(NOT_YET)
 def test_actions_that_the_env_cannot_have_taken_are_named():
     obs, actions, *others = columns_of(SmoothTrack())
     agent = ControlLCS(SmoothTrack(), seed=0, effort=0.001)
@@ -132,6 +134,7 @@ class Key(StrEnum):
 
 @pytest.mark.parametrize("key", [np.str_, Key])
 @pytest.mark.parametrize("kind", [PlanningLCS, ControlLCS])
+@pytest.mark.filterwarnings(NOT_YET)
 def test_keys_that_are_not_plain_strings(kind, key, tmp_path):
     inner = DictTrack()
     space = spaces.Dict({key(name): each for name, each in inner.observation_space.items()})

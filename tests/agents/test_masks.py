@@ -7,6 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
+from control_envs import NOT_YET
 from lcs_agents import ControlLCS, PlanningLCS, ShortPolicy, load
 from lcs_agents.encoding.actions import actions_for
 from lcs_agents.encoding.wrappers import entries_of
@@ -42,6 +43,7 @@ def test_taxi_is_solved_where_no_mask_is_passed():
 
 
 @pytest.mark.parametrize("form", ["population", "compact", "short", "control"])
+@pytest.mark.filterwarnings(NOT_YET)
 def test_a_battery_is_never_emptied(trader, form, tmp_path):
     policy = {
         "population": lambda: trader,

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
+from control_envs import NOT_YET
 from lcs_agents import ZCS, ControlLCS, PlanningLCS, ShortPolicy, evaluate, load
 from lcs_agents.bench.tabular import QLearning
 from lcs_agents.training.bit_learner import BitLearner
@@ -125,6 +126,7 @@ def test_a_maze_is_learned_exactly_as_without_the_normaliser(kind):
 
 @pytest.mark.parametrize("kind", [PlanningLCS, ControlLCS])
 @pytest.mark.parametrize("name", ["single", "CleanRL", "VecNormalize", "one each"])
+@pytest.mark.filterwarnings(NOT_YET)
 def test_the_score_is_the_same_by_id_and_after_loading(kind, name, tmp_path, monkeypatch):
     monkeypatch.setitem(gym.registry, "Track-v0", gym.envs.registration.EnvSpec("Track-v0", Track))
     agent = kind(ENVS[name](), seed=0, **{"effort": 0.001} if kind is ControlLCS else {}).learn(200)

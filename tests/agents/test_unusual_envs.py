@@ -13,6 +13,7 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy as evaluate_w
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 import lcs_agents
+from control_envs import NOT_YET
 from lcs_agents import ACS2, Agent, PlanningLCS, evaluate, load
 from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.encoding.features import Ranges
@@ -24,7 +25,7 @@ METHODS = [
 ]
 each_method = pytest.mark.parametrize("method", METHODS)
 on_the_engine = pytest.mark.parametrize("method", [m for m in METHODS if issubclass(m, RuleAgent)])
-pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
+pytestmark = pytest.mark.filterwarnings("ignore:.*learns only from positive rewards", NOT_YET)
 
 
 class Sensor(gym.Env):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from control_envs import NOT_YET
 from lcs_agents import load
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.experiment import Experiment
@@ -160,9 +161,11 @@ def test_a_report_is_written_though_nothing_trained(tmp_path):
     assert "highest" not in "".join(page.text)
 
 
+@pytest.mark.filterwarnings(NOT_YET)
 def test_the_report_shows_an_ordered_policy_whole_and_as_text(tmp_path):
     names = {"names": ["<b>x", "<b>v", "<b>a", "<b>w"], "action_names": ["<i>l", "<i>r"]}
-    agent = Agent("control", {"encoding": names, "effort": 0.1})
+    rules = 'if "<b>w" > 0: "<i>r"\notherwise: "<i>l"'
+    agent = Agent("control", {"encoding": names, "rules": rules, "effort": 0.01})
     experiment = Experiment([Task("CartPole-v1", episodes=1)], [agent], 1, 264, keep_agents=True)
     page = Page(write_report(sweep(experiment, tmp_path, jobs=1)))
     lines = str(load(next(tmp_path.glob("agents/*"))).rules).splitlines()

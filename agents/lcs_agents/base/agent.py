@@ -304,7 +304,7 @@ class Agent(Policy):
         changes = {k: custom[k] for k in custom.keys() & self.Settings.names()} | changes
         if changes.pop("preset", self.preset) != self.preset:
             raise ValueError(f"the agent was made with preset={self.preset!r}, which cannot change")
-        for name in ("policy", "encoding", "rules", "guards", "inputs"):  # it has its own by now
+        for name in "policy", "encoding", "rules", "guards", "inputs":  # it has its own by now
             changes.pop(name, None)
         self.verbose = int(changes.pop("verbose", self.verbose) or 0)
         log = changes.pop("tensorboard_log", self.tensorboard_log)

@@ -13,6 +13,7 @@ from lcs_agents.bench.agents import Agent, is_sb3
 from lcs_agents.bench.judging import Judge
 from lcs_agents.bench.tasks import Task
 from lcs_agents.evaluation import Evaluation
+from lcs_agents.methods.control import ControlLCS
 
 # About twelve to a factor of ten, all multiples of 8, which PPO's eight envs can reach exactly.
 LADDER = (24, 32, 40, 48, 64, 80, 96, 120, 144, 176, 216, 264, 320, 400, 480, 576, 696, 832)
@@ -81,6 +82,8 @@ def train(
         )
     made: list[Any] = []
     learner = agent.build(lambda: made.append(task.make()) or made[-1], seed, steps[-1])  # type: ignore[func-returns-value]
+    if isinstance(learner, ControlLCS):
+        learner.threads = 1  # every agent is timed on one core
     if hasattr(learner, "compile"):
         learner.compile()
     judge = Judge(task, learner, made[0], deterministic)
@@ -115,7 +118,7 @@ def _learn_in_pieces(
         if checkpoint > done:
             with warnings.catch_warnings():
                 if checkpoint < checkpoints[-1]:  # the first meal may yet come
-                    warnings.filterwarnings("ignore", ".*it cannot learn")
+                    warnings.filterwarnings("ignore", ".*(it cannot learn|has not yet found rules)")
                 learner.learn(checkpoint - done, **keywords)
         done = checkpoint
         if counts_on and getattr(learner, "num_timesteps", 0) > done:

@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import re
+import warnings
 from pathlib import Path
 from statistics import fmean
 from textwrap import indent
@@ -138,7 +139,10 @@ def _learn(agent: Any, steps: int) -> None:
     reported, rounds, rules = 0, 0, ""
     while (left := steps - agent.num_timesteps) > 0:
         stretch = _STEPS_BETWEEN_LOOKS if is_control else interval
-        agent.learn(min(left, stretch), reset_num_timesteps=False)
+        with warnings.catch_warnings():
+            if left > stretch:  # there is still time
+                warnings.filterwarnings("ignore", ".*has not yet found rules")
+            agent.learn(min(left, stretch), reset_num_timesteps=False)
         has_had_round = is_control and agent.n_updates > rounds
         if has_had_round or agent.num_timesteps >= min(reported + interval, steps):
             reported = agent.num_timesteps

@@ -35,16 +35,16 @@ def view(function: Function) -> Function:
         return numba.njit(inline="always")(function)  # type: ignore[return-value]
 
 
-def entry_point(function: Function, name: str) -> Function:
+def entry_point(function: Function, name: str, **options: Any) -> Function:
     """Make `function` callable from Python, compiled on first use and cached on disk.
 
     numba notices changes only in the file of the entry point, and its cache index is not safe
     from concurrent writers. A file name for each state of the code that it calls solves both.
     """
-    digest = fingerprint(function, config.BOUNDSCHECK)
+    digest = fingerprint(function, config.BOUNDSCHECK, options)
     function.__qualname__ = re.sub(r"\W", "_", f"{name}_{function.__name__}_{digest}")
     with jit_enabled():
-        compiled = numba.njit(pipeline_class=EntryPointCompiler, **OPTIONS)(function)  # type: ignore[call-overload]
+        compiled = numba.njit(pipeline_class=EntryPointCompiler, **OPTIONS, **options)(function)  # type: ignore[call-overload]
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return compiled

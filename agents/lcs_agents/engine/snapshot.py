@@ -76,7 +76,7 @@ def copy_saved(targets: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray
 
 
 def within(name: str, values: Any, lowest: float, highest: float) -> None:
-    if np.size(values) and not lowest <= np.min(values) <= np.max(values) <= highest:
+    if np.size(values) and not lowest <= float(np.min(values)) <= float(np.max(values)) <= highest:
         worst = np.min(values) if np.min(values) < lowest else np.max(values)
         raise ValueError(f"{name} is {worst:g}; it must be from {lowest:g} to {highest:g}")
 

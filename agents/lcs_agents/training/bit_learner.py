@@ -55,6 +55,9 @@ class BitLearner:
         if not self._wait:
             self._wait = self.owner.between_steps()
 
+    def work(self) -> None:
+        pass
+
     def _read(self, row: np.ndarray) -> np.ndarray:
         bits, growth = self.encoding.learn(row)
         if growth is not None:

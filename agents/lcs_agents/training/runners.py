@@ -44,7 +44,11 @@ class Learner(Protocol):
         reward: float,
         terminated: bool,
         truncated: bool,
-    ) -> None: ...
+    ) -> bool | None:
+        """Returns whether `work` is due."""
+
+    def work(self) -> None:
+        """Do whatever takes too long to do under the lock, if there is any."""
 
 
 class Watcher(Protocol):
@@ -134,7 +138,9 @@ class EnvRunner(Runner):
             else:
                 self._mask = self._allowed(0, row, mask)
             with CHANGING:
-                observe(0, row, self._mask, reward, bool(terminated), bool(truncated))
+                is_due = observe(0, row, self._mask, reward, bool(terminated), bool(truncated))
+            if is_due:
+                learner.work()
             self._total, self._length = self._total + reward, self._length + 1
             if terminated or truncated:
                 self._note_episode(self._total, self._length, info.get("episode"))
@@ -180,6 +186,7 @@ class VectorRunner(Runner):
             self.steps += self.width
             with CHANGING:
                 self._observe(result)
+            self.learner.work()
             self.in_episode = True
             if watcher is not None and not watcher.on_steps(actions, result):
                 return False

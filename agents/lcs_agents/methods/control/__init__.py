@@ -1,49 +1,60 @@
 """ControlLCS: learns what actions do, and evolves a short list of rules on that."""
 
+import copy
 import math
 import operator
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from lcs_agents.base.agent import Agent, Blueprint
 from lcs_agents.base.short_policy import ShortPolicy, blank_rules
 from lcs_agents.encoding.amounts import Amounts, AnyActions, read_actions
 from lcs_agents.encoding.entries import LARGEST, Entries
 from lcs_agents.envs import size_of, space_of, step_limit
+from lcs_agents.envs.wrappers import Change, single_env
+from lcs_agents.evaluation import Evaluator
+from lcs_agents.methods.control import rounds
 from lcs_agents.methods.control.effects import EffectList, effects_in_words
 from lcs_agents.methods.control.frame import Frame
 from lcs_agents.methods.control.learner import ControlLearner
-from lcs_agents.methods.control.model import compile_kernels
-from lcs_agents.methods.control.settings import ControlSettings
+from lcs_agents.methods.control.settings import LEAST_EFFORT, ControlSettings
+from lcs_agents.methods.control.stored import learner_arrays, restore_learner
 from lcs_agents.short.explanation import Decision
 from lcs_agents.short.program import Outcome
 from lcs_agents.short.rule_list import RuleList
+from lcs_agents.short.rules import ShortRule
 from lcs_agents.short.seen import Seen
 from lcs_agents.training.logged import logged_steps
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
+from lcs_gym import checks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_INPUTS, MAX_CHOICES, MAX_AMOUNTS = 64, 32, 8
+_CHECKED_EPISODES = 20
 
 
 class ControlLCS(Agent):
     """A few readable rules over real numbers, for discrete or continuous actions.
 
-    It learns the effects of actions as rules with computed predictions, and evolves whole policies
-    on episodes that it imagines with them, as a Pittsburgh classifier system does on the env.
+    It learns a model of the env, and searches for whole policies on episodes that it imagines with
+    that. A policy takes over only after it has done better in real episodes.
 
     Args:
         rules: the policy to start from, as text or the `Path` of a text file.
         guards: likewise, rules that always come first and never change, even while it explores.
         inputs: likewise, derived inputs that its rules may read.
+        threads: how many a round may use; None means all cores. They do not change the result.
         encoding: a dict with `names` and `action_names`, in place of the env's own. The other
             arguments are those of `Agent`.
     """
@@ -61,10 +72,12 @@ class ControlLCS(Agent):
         rules: Any = None,
         guards: Any = None,
         inputs: Any = None,
+        threads: int | None = None,
         **arguments: Any,
     ) -> None:
         self._texts = {"inputs": inputs, "guards": guards, "rules": rules}
         super().__init__(*policy_and_env, **arguments)
+        self.threads = threads
 
     def predict(
         self,
@@ -99,15 +112,31 @@ class ControlLCS(Agent):
         self._remembered()
         return self.compact().plot(x, y, ax)
 
-    def compact(self) -> ShortPolicy:
-        """The policy as it is now, without all that it was learned from."""
+    def compact(self, max_rules: int | None = None, max_terms: int | None = None) -> ShortPolicy:
+        """The policy as a `ShortPolicy`, without all that it was learned from.
+
+        With limits it is simplified on the model. Its `agreement` then compares its return with
+        this agent's, on the env if there is one to play.
+        """
         with CHANGING:
-            seen = Seen.of(
-                self.learner.frame.names,
-                self.learner.experience.steps["state"],
-                self.learner.experience.ranges,
-            )
-            return ShortPolicy.of(self.rules, seen, self)
+            learner, steps = self.learner, self.learner.experience.steps
+            states = np.vstack([steps["state"], steps["next"][steps["ended"]], steps["next"][-1:]])
+            seen = Seen.of(learner.frame.names, states, learner.experience.ranges)
+            if max_rules is None and max_terms is None:
+                return ShortPolicy.of(self.rules, seen, self)
+            model, policy = copy.copy(learner.model()), learner.race.champion.policy
+        settings = replace(
+            self.settings,
+            max_rules=self.settings.max_rules if max_rules is None else max_rules,
+            max_terms=self.settings.max_terms if max_terms is None else max_terms,
+        )
+        own, imagined = rounds.shortened(policy, model, settings, learner.race.price, self.threads)
+        short = ShortPolicy.of(self._with_frame(own), seen, self)
+        short.agreement = self._compared_with(short) or (
+            "is estimated to return {:.4g} against its original's {:.4g}; no real episode has "
+            "confirmed that".format(*imagined)
+        )
+        return short
 
     def learn_from(
         self,
@@ -121,13 +150,20 @@ class ControlLCS(Agent):
         """Learn from logged steps, a row for each. No env step is taken or counted."""
         columns = observations, actions, rewards, next_observations, terminated, truncated
         log = logged_steps(self.entries, self.actions, columns)
-        with CHANGING:
-            self.learner.learn_from(log, step_limit(self.env))
+        self.learner.learn_from(log, step_limit(self.env))
+        self.after_learning()
         return self
 
     def compile(self) -> Self:
         """Compile the kernels, or load them, so that `learn` need not."""
-        compile_kernels()
+        spaces = SimpleNamespace(observation_space=Discrete(1), action_space=Discrete(1))
+        settings = ControlSettings(effort=LEAST_EFFORT, horizon=1)
+        frame = Frame(blank_rules(spaces, None), None, None, None)
+        learner = ControlLearner(frame, settings, np.random.default_rng(0))
+        learner.begin(0, row := np.zeros(1))
+        learner.choose(0, mask := np.ones(1, np.uint8))
+        learner.observe(0, row, mask, 0.0, True, False)
+        learner.improve()
         return self
 
     @property
@@ -137,11 +173,38 @@ class ControlLCS(Agent):
 
     @property
     def rule_count(self) -> int:
-        return len(self.learner.frame.guards) + len(self.learner.rules)
+        return len(self.learner.frame.guards) + len(self.learner.race.champion.rules)
 
     @property
     def has_memory(self) -> bool:
         return self._acting().has_memory
+
+    @property
+    def real_return(self) -> float:
+        """The mean of the policy's own episodes in training, or NaN if it has had none."""
+        returns = self.learner.race.champion.returns
+        return sum(returns) / len(returns) if returns else math.nan
+
+    @property
+    def imagined_return(self) -> float:
+        """What the model expects of those same episodes, or else of any; NaN before any round."""
+        champion = self.learner.race.champion
+        return float(np.mean(champion.expected or champion.imagined))
+
+    @property
+    def threads(self) -> int | None:
+        return self.learner.threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        self.learner.threads = None if count is None else checks.whole_number("threads", count, 1)
+
+    def __repr__(self) -> str:
+        figures = (
+            f"{name.partition('/')[2].replace('_', ' ')} {value:.4g}"
+            for name, value in self.own_log().items()
+        )
+        return "; ".join([super().__repr__()[:-1], *figures]) + ">"
 
     @property
     def n_updates(self) -> int:
@@ -152,9 +215,8 @@ class ControlLCS(Agent):
     def effects(self) -> EffectList:
         """What the remembered steps say of change, reward and ending, as rounded rules."""
         with CHANGING:
-            self._remembered()
-            model = self.learner.model(np.random.default_rng(0))
-        return effects_in_words(model, self.learner.frame.names, self.actions)
+            steps = self._remembered().copy()
+        return effects_in_words(steps, self.learner.frame.names, self.actions)
 
     # What `Agent` asks for:
 
@@ -183,6 +245,12 @@ class ControlLCS(Agent):
                 f"rules has {len(frame.start)} rules, and max_rules is {self.settings.max_rules}; "
                 "raise that, or give those that must not change as guards="
             )
+        terms = [len(each.left.terms) for rule in frame.start for each in rule.conditions]
+        if max(terms, default=0) > (self.settings.max_terms or math.inf):
+            raise ValueError(
+                f"rules has a condition of {max(terms)} terms, and max_terms is "
+                f"{self.settings.max_terms}; raise that, or name their sum in inputs="
+            )
         self.learner = ControlLearner(frame, self.settings, self.generator)
         self._texts, self._made_from = frame.texts(), ()
 
@@ -197,28 +265,57 @@ class ControlLCS(Agent):
         return kind(env, self.learner, self, seed)
 
     def own_log(self) -> dict[str, float]:
-        imagined = self.learner.imagined_return
-        return {} if math.isnan(imagined) else {"train/imagined_return": imagined}
+        figures = {"real_return": self.real_return, "imagined_return": self.imagined_return}
+        return {f"train/{name}": value for name, value in figures.items() if not math.isnan(value)}
+
+    def after_learning(self) -> None:
+        if self.learner.experience.seen and self.learner.race.champion.is_baseline:
+            start = "those that it was given" if self.learner.frame.start else "a constant action"
+            warnings.warn(
+                f"ControlLCS has not yet found rules that do better than {start}, and so keeps "
+                "to that; let it learn from more steps",
+                stacklevel=3,
+            )
 
     def arrays(self) -> dict[str, np.ndarray]:
         texts = {f"given_{name}": np.array(text) for name, text in self._texts.items()}
-        return super().arrays() | self.learner.arrays() | texts
+        return super().arrays() | learner_arrays(self.learner) | texts
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().restore(arrays)
         self._texts = {name: str(arrays.get(f"given_{name}", "")) or None for name in self._texts}
         self.build()
-        self.learner.restore(arrays)
+        restore_learner(self.learner, arrays)
+
+    def _change(self, changes: dict[str, Any], custom_objects: Mapping[str, Any]) -> None:
+        self.threads = changes.pop("threads", None)  # they suit a machine, so no file has them
+        super()._change(changes, custom_objects)
 
     def _acting(self) -> ShortPolicy:
         """It is made anew only when something has changed."""
-        learner = self.learner
-        made_from = learner.rules, self.masks.bans(self.encoding), self.encoding, self.actions
+        own = self.learner.race.champion.rules
+        made_from = own, self.masks.bans(self.encoding), self.encoding, self.actions
         if not self._made_from or not all(map(operator.is_, made_from, self._made_from)):
-            rules = replace(learner.frame.rules(learner.rules), entries=self.encoding)
-            rules = rules.obeying(made_from[1], fixed=len(learner.frame.guards))
-            self._short, self._made_from = ShortPolicy.of(rules), made_from
+            self._short, self._made_from = ShortPolicy.of(self._with_frame(own)), made_from
         return self._short
+
+    def _with_frame(self, own: tuple[ShortRule, ...]) -> RuleList:
+        frame = self.learner.frame
+        rules = replace(frame.rules(own), entries=self.encoding)
+        return rules.obeying(self.masks.bans(self.encoding), fixed=len(frame.guards))
+
+    def _compared_with(self, short: ShortPolicy) -> str:
+        """Empty if there is no env to play."""
+        undone = Change.UNITS if self.entries.own_units else Change.NOTHING
+        env = None if self.env is None else single_env(self.env, undone | Change.REWARD_UNITS)
+        if env is None:
+            return ""
+        evaluator = Evaluator(env, _CHECKED_EPISODES)
+        own, original = evaluator(short).mean_return, evaluator(self).mean_return
+        return (
+            f"returns {own:.4g} against its original's {original:.4g} over the same "
+            f"{_CHECKED_EPISODES} episodes"
+        )
 
     def _remembered(self) -> np.ndarray:
         if not len(steps := self.learner.experience.steps):

@@ -5,25 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from lcs_agents.engine.snapshot import copy_saved
+
+PAST = 8  # earlier actions that are kept with each step, since an effect may come late
 _MOST_STARTS = 1000
-_ENDLESS = 1000  # steps that are imagined of an episode with no known limit
-_NUMBERS = ("state", "action", "reward", "next")
+ENDLESS = 1000  # steps that count as an episode where there is no known limit
 
 
 class Experience:
-    """Once it is full, a new step takes the place of a random one, so old ones fade slowly.
-
+    """
     Attributes:
         seen: how many steps were ever added.
         time_limit: the most steps of an episode that was cut short, or 0.
-        longest: the most steps of any episode.
-        ranges: the lowest and the highest values in all states so far.
-        steps: where none is `allowed`, the mask is unknown.
+        longest: the most steps of an episode that has ended.
+        reached: the most steps of any episode.
+        ranges: the lowest and the highest values in the states that are no longer kept.
+        steps: `allowed` is the mask after the step, and allows nothing if that is unknown.
     """
 
-    def __init__(self, capacity: int, inputs: int, action_width: int, choices: int) -> None:
-        self.capacity = capacity
-        self.seen = self.episodes = self.time_limit = self.longest = 0
+    _COUNTS = "seen", "episodes", "time_limit", "longest", "reached"
+
+    def __init__(self, inputs: int, action_width: int, choices: int) -> None:
+        self.seen = self.episodes = self.time_limit = self.longest = self.reached = self._kept = 0
         layout = [
             ("state", "f8", (inputs,)),
             ("action", "f4", (action_width,)),
@@ -31,14 +34,15 @@ class Experience:
             ("next", "f8", (inputs,)),
             ("ended", "?"),
             ("allowed", "?", (choices,)),
+            ("past", "f4", (PAST, action_width)),
         ]
         self._steps = np.zeros(0, layout)
-        self.ranges = np.repeat([[np.inf], [-np.inf]], inputs, axis=1)
         self._starts = np.zeros((_MOST_STARTS, inputs))
+        self.ranges = np.repeat([[np.inf], [-np.inf]], inputs, axis=1)
 
     @property
     def steps(self) -> np.ndarray:
-        return self._steps[: self.seen]
+        return self._steps[: self._kept]
 
     @property
     def starts(self) -> np.ndarray:
@@ -47,42 +51,44 @@ class Experience:
     @property
     def horizon(self) -> int:
         """An episode that was cut short shows the time limit, unless another has outlasted it."""
-        return (
-            self.time_limit if self.time_limit >= self.longest > 0 else max(_ENDLESS, self.longest)
-        )
+        is_known = self.time_limit >= self.reached > 0
+        return self.time_limit if is_known else max(ENDLESS, self.longest)
 
-    def add_length(self, steps: int, was_truncated: bool) -> None:
-        self.longest = max(self.longest, steps)
-        self.time_limit = max(self.time_limit, steps * was_truncated)
-
-    def add(self, step: tuple[Any, ...], generator: np.random.Generator) -> None:
-        if self.seen == len(self._steps) < self.capacity:
-            self._steps = np.resize(self._steps, min(self.capacity, 2 * self.seen + 256))
-        is_full = self.seen >= self.capacity
-        self._steps[generator.integers(self.capacity) if is_full else self.seen] = step
-        self.seen += 1
-        np.minimum(self.ranges[0], np.minimum(step[0], step[3]), out=self.ranges[0])
-        np.maximum(self.ranges[1], np.maximum(step[0], step[3]), out=self.ranges[1])
+    def add(self, step: tuple[Any, ...]) -> None:
+        if self._kept == len(self._steps):
+            self._steps = np.resize(self._steps, 2 * self._kept + 1)
+        self._steps[self._kept] = step
+        self.seen, self._kept = self.seen + 1, self._kept + 1
 
     def add_start(self, state: np.ndarray) -> None:
         self._starts[self.episodes % _MOST_STARTS] = state
         self.episodes += 1
 
+    def add_length(self, steps: int, has_ended: bool, was_truncated: bool) -> None:
+        self.reached = max(self.reached, steps)
+        self.longest = max(self.longest, steps * has_ended)
+        self.time_limit = max(self.time_limit, steps * was_truncated)
+
+    def thin_out(self, capacity: int, generator: np.random.Generator) -> None:
+        """Keep that many, drawn at random, so that old steps fade slowly."""
+        if self._kept > capacity:
+            states = np.vstack([self.steps["state"], self.steps["next"]])
+            self.ranges[0] = np.minimum(self.ranges[0], states.min(axis=0))
+            self.ranges[1] = np.maximum(self.ranges[1], states.max(axis=0))
+            kept = np.sort(generator.choice(self._kept, capacity, replace=False))
+            self._steps, self._kept = self.steps[kept], capacity
+
     def arrays(self) -> dict[str, np.ndarray]:
-        counts = np.array([self.seen, self.episodes, self.time_limit, self.longest])
+        counts = np.array([getattr(self, name) for name in self._COUNTS])
         return {"steps": self.steps, "starts": self.starts, "counts": counts, "ranges": self.ranges}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.seen, self.episodes, self.time_limit = map(int, arrays["counts"][:3])
-        self.longest = int(arrays["counts"][-1])  # older files end with the time limit
-        steps, starts = arrays["steps"], arrays["starts"]
-        if not (
-            steps.dtype == self._steps.dtype
-            and steps.shape == (min(self.seen, self.capacity),)
-            and starts.shape == self.starts.shape
-            and min(self.episodes, self.time_limit) >= 0
-            and all(np.isfinite(each).all() for each in (starts, *(steps[n] for n in _NUMBERS)))
-        ):
+        # In version 2 of the format the counts end with the time limit.
+        counts = np.pad(arrays["counts"], (0, len(self._COUNTS) - len(arrays["counts"])), "edge")
+        vars(self).update(zip(self._COUNTS, map(int, counts), strict=True))
+        self._kept = len(arrays["steps"])
+        self._steps = np.zeros(self._kept, self._steps.dtype)
+        if counts.min() < 0 or arrays["starts"].shape != self.starts.shape:
             raise ValueError("its remembered steps do not fit its inputs and actions")
-        self._steps, self.starts[:] = steps.copy(), starts
+        copy_saved({"steps": self._steps, "starts": self.starts}, arrays)
         np.copyto(self.ranges, arrays.get("ranges", self.ranges), casting="no")

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.entries import unbounded
 from lcs_agents.short.parsing import parse_guards, parse_inputs, parse_policy
 from lcs_agents.short.program import Compiled
 from lcs_agents.short.rule_list import RuleList
-from lcs_agents.short.rules import ShortRule
+from lcs_agents.short.rules import ShortRule, Sum
 
 
 class Frame:
@@ -23,8 +22,8 @@ class Frame:
     Attributes:
         guards: with the derived inputs and the user's bans.
         start: the rules to start from, without the guards.
-        columns: of a state.
-        facts: of each column.
+        columns, names: of a state.
+        imagined: the guards, compiled so that each column has one of their `slots`.
     """
 
     def __init__(self, blank: RuleList, inputs: Any, guards: Any, rules: Any) -> None:
@@ -37,9 +36,13 @@ class Frame:
         self.whole = self.rules(self.start)
         read = (source for rule in (*self.whole, *bans) for source in rule.sources())
         self.columns = list(dict.fromkeys([*blank.entries.names, *dict(start.inputs), *read]))
-        self.slots = [self.whole.compiled.slots[source] for source in self.columns]
-        self.names = [self.whole.input_names[slot] for slot in self.slots]
-        self.facts = np.append(blank.entries.facts, unbounded(len(self.slots) - len(blank.entries)))
+        # Each column is made an input, so that the guards alone derive them all.
+        own = tuple((str(each), Sum.of(each)) for each in self.columns if not isinstance(each, str))
+        self.imagined = replace(self.guards, inputs=start.inputs + own).compiled
+        self.slots = [self.imagined.slots[source] for source in self.columns]
+        self.names = [
+            each if isinstance(each, str) else start.language.source(each) for each in self.columns
+        ]
 
     def texts(self) -> dict[str, str]:
         """The arguments that make it again."""
@@ -56,12 +59,12 @@ class Frame:
         return Compiled(guards.entries, guards.actions, (), guards.bans, (*guards, *own), derived)
 
     def new_memory(self) -> np.ndarray:
-        return np.zeros((1, self.whole.compiled.memory_size))
+        return np.zeros((1, self.imagined.memory_size))
 
     def state(self, row: np.ndarray, memory: np.ndarray, action: Any = None) -> np.ndarray:
         """That of an episode's next observation. `action` is the one that led to it."""
         if len(self.slots) == len(row):
             return self.guards.entries.checked(row)
         if action is not None:
-            self.whole.compiled.remember(memory[0], action)
-        return self.whole.compiled.act(row[None], None, memory).slots[0, self.slots]
+            self.imagined.remember(memory[0], action)
+        return self.imagined.act(row[None], None, memory).slots[0, self.slots]

@@ -1,92 +1,87 @@
-"""Acting in the env, remembering the steps, and now and then finding a better policy."""
+"""Acting in the env, remembering the steps, and now and then a round of learning."""
 
-import math
-from collections.abc import Mapping
-from itertools import count
+import copy
 from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.amounts import Amounts, AnyActions
-from lcs_agents.methods.control.evolution import Search
-from lcs_agents.methods.control.experience import Experience
+from lcs_agents.encoding.amounts import Amounts
+from lcs_agents.methods.control import rounds
+from lcs_agents.methods.control.dataset import Dataset
+from lcs_agents.methods.control.experience import ENDLESS, Experience
+from lcs_agents.methods.control.exploration import Episode, Purpose
 from lcs_agents.methods.control.frame import Frame
-from lcs_agents.methods.control.model import Model, compile_kernels
-from lcs_agents.methods.control.policy import Policy, as_rules, as_table
-from lcs_agents.methods.control.scouting import Episode
+from lcs_agents.methods.control.model import Model
+from lcs_agents.methods.control.network import MEMBERS, Network
+from lcs_agents.methods.control.race import Contestant, Race
 from lcs_agents.methods.control.settings import ControlSettings
-from lcs_agents.methods.control.simplifying import simplified
-from lcs_agents.short.parsing import parse_policy
-from lcs_agents.short.rules import COMPUTED
+from lcs_agents.short.program import Compiled
+from lcs_agents.short.rules import COMPUTED, ShortRule, Sum
 from lcs_agents.training.logged import LoggedSteps
+from lcs_agents.training.runners import CHANGING
 
-_FIRST_ROUNDS = (250, 500, 750)
-_LADDER = (1000, 1250, 1600, 2000, 2500, 3200, 4000, 5000, 6400, 8000)
-_LONGEST_WAIT = 50_000
-_IMAGINED = 30_000  # in a round, times the square root of the steps that are remembered
-_YOUTH = 5000  # steps after which the curious policy is used less and less
-_USUAL_CURIOSITY, _HIGH_CURIOSITY = 0.03, 0.3
-_SPREADS = (0, 0.02)  # more noise fills the memory with failures that no good policy meets
+Rules = tuple[ShortRule, ...]
+_SHARES = (0.45, 0.4, 0.15)  # of the steps, for each `Purpose`
+_LEAST_NOISE, _MOST_RANDOM_CHOICES = 0.01, 0.3
+_STRETCH = 200  # steps for which a way of exploring is kept
+_REVIEW = 50  # steps, at least, between two looks at the race
 _OFFLINE_ROUNDS = 4
-
-
-def next_round(steps: int) -> int:
-    """Rounds come about a quarter apart, and at round numbers, where users stop."""
-    later = (rung * 10**power for power in count() for rung in _LADDER)
-    rung = next(rung for rungs in (_FIRST_ROUNDS, later) for rung in rungs if rung > steps)
-    return min(rung, steps - steps % _LONGEST_WAIT + _LONGEST_WAIT)
 
 
 class ControlLearner:
     """A runner's learner.
 
     Attributes:
-        policy: the best so far, in the env's units.
-        scouts: what is tried in the env until the next round: variations of the policy, and last
-            one that seeks rare states.
+        candidates: what the latest search came across. They explore, so that the model's mistakes
+            about them are corrected.
+        curious: rules that seek rare states, for as long as none beat a constant action.
+        spent: the steps for each `Purpose`.
+        fitted_to: the numbers of steps and of starts, and the horizon, of the latest round.
+        due, reviewed: the step of the next round, and of the latest look at the race.
+        threads: for a round, or None for all cores.
     """
 
     def __init__(
-        self,
-        frame: Frame,
-        settings: ControlSettings,
-        generator: np.random.Generator,
+        self, frame: Frame, settings: ControlSettings, generator: np.random.Generator
     ) -> None:
-        actions: AnyActions = frame.guards.actions
-        self.frame, self.actions, width = frame, actions, len(frame.columns)
-        self.settings, self.generator = settings, generator
-        self.experience = Experience(settings.buffer_size, width, len(actions.names), actions.count)
+        self.frame, self.settings, self.generator = frame, settings, generator
+        self.actions = actions = frame.guards.actions
+        self.experience = Experience(len(frame.columns), len(actions.names), actions.count)
         if isinstance(actions, Amounts):
-            weights = np.column_stack([np.zeros((len(actions.low), width)), actions.centre])
-            self.policy = Policy(weights, (0,), (COMPUTED,), len(weights))
+            nothing = np.clip(0, actions.low, actions.high).tolist()
+            constants = [ShortRule((), COMPUTED, tuple(Sum((), amount) for amount in nothing))]
         else:
-            first = int(generator.integers(actions.count))
-            self.policy = Policy(np.zeros((0, width + 1)), (0,), (first,), 0)
-        self.rules = frame.start or tuple(as_rules(self.policy, frame.columns, actions))
-        self.policy = as_table(self.rules, frame.columns) if frame.start else self.policy
-        self.scouts: list[Policy] = [self.policy] * 2 if frame.start else []
-        self.guards, self.rounds = frame.over_states(()), 0
-        self.due, self.curiosity, self.imagined_return = next_round(0), 1.0, math.nan
+            constants = [ShortRule((), choice) for choice in range(actions.count)]
+        baselines = dict.fromkeys(filter(None, [frame.start, *((rule,) for rule in constants)]))
+        self.race = Race([Contestant.of(rules, frame, is_baseline=True) for rules in baselines])
+        self.candidates: list[Rules] = []
+        self.curious: Rules = ()
+        self.network: Network | None = None
+        self.trust, self.spent = np.full(MEMBERS, 1 / MEMBERS), np.zeros(len(Purpose))
+        self.fitted_to: tuple[int, ...] = (0, 0, 0)
+        self.rounds, self.due, self.reviewed = 0, rounds.next_round(0), 0
+        self.threads: int | None = None
         self._episodes: dict[int, Episode] = {}
+        self._compiled: dict[Rules, Compiled] = {}
+        self._model: Model | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
 
     def open_streams(self, count: int) -> None:
         self._episodes = {}
 
     def prepare(self) -> None:
-        pass
+        self.work()  # a round may have been interrupted
 
     def begin(self, stream: int, row: np.ndarray) -> None:
-        state = self.frame.state(row, memory := self.frame.new_memory())
-        self._episodes[stream] = Episode(state, memory, self.actions.count, self.guards)
+        self._episodes[stream] = Episode(row, self.frame)
 
     def choose(self, stream: int, mask: np.ndarray) -> Any:
-        episode, generator = self._episodes[stream], self.generator
-        if episode.stretch <= 0 and self.scouts:
-            is_curious = generator.random() < self.curiosity
-            scout = self.scouts[-1 if is_curious else generator.integers(len(self.scouts) - 1)]
-            rules = as_rules(scout, self.frame.columns, self.actions)
-            episode.follow(self.frame.over_states(rules), is_curious, generator)
-        return self.actions.to_env(episode.choose(self.actions, mask, generator))
+        episode = self._episodes[stream]
+        if episode.rules is None or (not episode.contestant and episode.steps >= _STRETCH):
+            self._assign(episode)
+        return self.actions.to_env(episode.choose(mask, self.generator))
 
     def observe(
         self,
@@ -96,118 +91,127 @@ class ControlLearner:
         reward: float,
         terminated: bool,
         truncated: bool,
-    ) -> None:
+    ) -> bool:
         episode, experience = self._episodes[stream], self.experience
-        state = self.frame.state(row, episode.memory, episode.action)
-        if not episode.steps:
-            experience.add_start(episode.state)
-        action = self._as_input(episode.action)
-        step = episode.state, action, reward, state, terminated, episode.allowed
-        experience.add(step, self.generator)
-        episode.state, episode.steps = state, episode.steps + 1
-        experience.add_length(episode.steps, truncated)
-        if experience.seen >= self.due:
+        self._remember(episode, row, mask, reward, terminated)
+        episode.total, episode.steps = episode.total + reward, episode.steps + 1
+        self.spent[episode.purpose] += 1
+        horizon = experience.horizon
+        experience.add_length(episode.age, terminated or truncated, truncated)
+        if experience.horizon > horizon:  # the returns so far may be of episodes cut too short
+            for each in self.race.contestants:
+                each.returns, each.starts, each.expected = [], [], []
+        if terminated or truncated or episode.age % experience.horizon == 0:
+            self._finish(episode, terminated)
+        return experience.seen >= self.due
+
+    def work(self) -> None:
+        if self.experience.seen >= self.due:
             self.improve()
 
     def learn_from(self, log: LoggedSteps, time_limit: int | None) -> None:
         """`time_limit` is the env's, if it declares one."""
-        log, experience, frame = log.unshuffled(), self.experience, self.frame
-        for step, begins_run in zip(
-            map(LoggedSteps._make, zip(*log, strict=True)), log.starts, strict=True
-        ):
-            if begins_run:
-                state = frame.state(step.observations, memory := frame.new_memory())
-            following = frame.state(step.next_observations, memory, step.actions)
-            if begins_run:
-                experience.add_start(state)
-            action = self._as_input(step.actions)
-            experience.add(
-                (state, action, step.rewards, following, step.terminated, False), self.generator
-            )
-            state = following
-        experience.add_length(*log.episode_length(time_limit))
+        log = log.unshuffled()
+        with CHANGING:
+            for step, starts in enumerate(log.starts):
+                if starts:
+                    episode = Episode(log.observations[step], self.frame)
+                episode.action, row = log.actions[step], log.next_observations[step]
+                self._remember(episode, row, False, log.rewards[step], log.terminated[step])
+            longest, is_limit = log.episode_length(time_limit)
+            # A declared limit may be vast, and every imagined episode would be as long.
+            self.experience.add_length(min(longest, max(ENDLESS, len(log.starts))), True, is_limit)
         for _round in range(_OFFLINE_ROUNDS):
             self.improve()
-
-    def model(self, generator: np.random.Generator) -> Model:
-        compile_kernels()
-        return Model(
-            self.experience, self.frame.facts, self.actions, self.settings.horizon, generator
-        )
+            if self.race.champion.is_constant or not self.race.champion.returns:
+                self.race.leader = int(self.race.estimates()[0].argmax())  # on the model's word
 
     def improve(self) -> None:
-        """One round: learn the effects anew, and evolve the policy on them."""
-        model, settings, steps = self.model(self.generator), self.settings, self.experience.steps
-        search = Search(model, self.actions.count, self.policy.outputs, settings)
-        best, *tried = map(model.units.to_standard, [self.policy, *self.scouts[:-1]])
-        best = search.improved(best, tried, settings.effort * _IMAGINED * len(steps) ** 0.5)
-        policy = simplified(best, search)
-        careful = search.on(model.cautious()).tuned(best, 0.2) if model.has_bad_endings else best
-        scouts = [
-            *search.variations(best, _SPREADS),
-            *search.variations(careful, _SPREADS),
-            *search.departures(best),
-            search.on(model.curious()).stranger(),
+        """One round. The agent changes only at its beginning and its end, under the lock."""
+        # The old model must fit the old steps until the end, so a copy is thinned out.
+        experience, settings = copy.copy(self.experience), self.settings
+        with CHANGING:
+            generator = np.random.default_rng(self.generator.integers(np.iinfo(np.int64).max))
+            experience.thin_out(settings.buffer_size, generator)
+            self.due = min(self.due, experience.seen)
+        fitted_to = len(experience.steps), experience.episodes, experience.horizon
+        with rounds.computing():
+            data = Dataset(experience.steps, self.frame)
+            network = rounds.trained(self.network, data, settings, generator)
+            model = self._model_of(data, network, fitted_to)
+            with rounds.on_threads(model, self.threads):
+                search = rounds.search_on(model, settings, generator)
+                race = rounds.next_race(self.race, search)
+                is_lost = race.champion.is_baseline and not self.frame.start
+                curious = rounds.curious_rules(search) if is_lost else ()
+        candidates = [
+            rounds.rules_of(model.units.to_env(each), model) for each in search.candidates
         ]
-        imagined = model.returns(model.units.to_standard(policy), model.trial(30)).mean()
-        if endings := np.count_nonzero(steps["ended"]):
-            curiosity = max(_USUAL_CURIOSITY, 1 / (1 + endings))
-        else:  # a goal may be waiting to be found
-            curiosity = _HIGH_CURIOSITY if np.ptp(steps["reward"]) else math.inf
-        self.policy, self.scouts = policy, list(map(model.units.to_env, scouts))
-        self.rules = tuple(as_rules(policy, self.frame.columns, self.actions))
-        self.rounds += 1
-        self.curiosity = min(1.0, curiosity * min(1, _YOUTH / self.experience.seen))
-        self.imagined_return = float(imagined * model.reward_scale)
-        self.due = next_round(self.experience.seen)
-        for episode in self._episodes.values():
-            episode.stretch = 0
+        with CHANGING:
+            self.race, self.candidates, self.curious = race, candidates, curious
+            self.network, self.trust, self.fitted_to = network, model.trust, fitted_to
+            self.rounds, self.due = self.rounds + 1, rounds.next_round(experience.seen)
+            self.experience, self._model, self._compiled = experience, model, {}
+            for episode in self._episodes.values():
+                episode.rules = episode.rules if episode.contestant else None
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        arrays = self.experience.arrays()
-        for number, policy in enumerate([self.policy, *self.scouts]):
-            arrays[f"weights_{number}"] = policy.weights
-            arrays[f"rules_{number}"] = np.array([policy.tests, policy.actions])
-        figures = [len(self.scouts), self.due, self.curiosity, self.imagined_return]
-        return arrays | {
-            "figures": np.array(figures, float),
-            "rounds": np.array(self.rounds),
-            "policy": np.array(str(self.frame.rules(self.rules))),
-        }
+    def model(self) -> Model:
+        """That of the latest round. A file holds only what it takes to make it again."""
+        if self._model is None:
+            if self.network is None:
+                raise ValueError("this agent has no model yet; call learn or learn_from first")
+            with rounds.computing():
+                data = Dataset(self.experience.steps[: self.fitted_to[0]], self.frame)
+                if not self.network.fits(data.examples):  # the kernels would read outside it
+                    raise ValueError("this agent's model does not fit its remembered steps")
+                self._model = self._model_of(data, self.network, self.fitted_to)
+            self._model.trust = self.trust
+        return self._model
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.experience.restore(arrays)
-        scouts, due, self.curiosity, self.imagined_return = map(float, arrays["figures"])
-        if scouts == 1 or scouts < 0:
-            raise ValueError(f"it has {scouts:g} policies to explore with")
-        self.due = int(due)
-        self.policy, *self.scouts = (
-            self._checked(arrays[f"weights_{number}"], arrays[f"rules_{number}"])
-            for number in range(int(scouts) + 1)
-        )
-        self.rounds = int(arrays.get("rounds", scouts > 0))
-        self.rules = tuple(as_rules(self.policy, self.frame.columns, self.actions))
-        if "policy" in arrays:
-            self.rules = parse_policy(str(arrays["policy"]), self.frame.guards).rules[
-                len(self.frame.guards) :
-            ]
+    def _model_of(self, data: Dataset, network: Network, fitted_to: tuple[int, ...]) -> Model:
+        _, starts, horizon = fitted_to
+        horizon = min(self.settings.horizon or horizon, horizon)
+        return Model(data, network, self.frame, self.experience.starts[:starts].copy(), horizon)
 
-    def _checked(self, weights: np.ndarray, rules: np.ndarray) -> Policy:
-        """The kernels would read outside their arrays for one that does not fit."""
-        tests, actions = map(tuple, rules.astype(int, casting="same_kind").tolist())
-        policy = Policy(weights.astype(float), tests, actions, self.policy.outputs)
-        rows = sum(tests) + len(tests) * policy.outputs
-        if not (
-            min(tests) == tests[-1] == 0
-            and set(actions) <= set(range(self.actions.count) or [COMPUTED])
-            and weights.shape == (rows, len(self.frame.columns) + 1)
-            and np.isfinite(weights).all()
-        ):
-            raise ValueError("its rules do not fit its inputs and actions")
-        return policy
+    def _remember(
+        self, episode: Episode, row: np.ndarray, mask: Any, reward: float, terminated: bool
+    ) -> None:
+        step = episode.step(row, mask, reward, terminated)
+        if episode.age == 1:
+            self.experience.add_start(step[0])
+        self.experience.add(step)
 
-    def _as_input(self, action: Any) -> Any:
-        """As the effects read it: amounts from -1 to 1, or a 1 among zeros."""
-        if isinstance(self.actions, Amounts):
-            return (action - self.actions.centre) / self.actions.scale
-        return np.arange(self.actions.count) == action
+    def _finish(self, episode: Episode, terminated: bool) -> None:
+        """Where an episode ends, or has lasted as long as one is taken to."""
+        experience, horizon = self.experience, self.experience.horizon
+        # One that was cut far short of the usual limit says too little.
+        if episode.contestant and (terminated or 2 * episode.steps >= horizon):
+            total = episode.total * (1 if terminated else horizon / episode.steps)
+            for each in self.race.contestants:
+                if each.rules == episode.contestant.rules:
+                    each.add(episode.start, total)
+        episode.rules, episode.is_under_way = None, False
+        if self.network is not None and experience.seen >= self.reviewed + _REVIEW:
+            self.reviewed = experience.seen
+            self.race.review(self.model(), self.generator)
+
+    def _assign(self, episode: Episode) -> None:
+        """To the purpose that is furthest behind its share of the steps."""
+        race, generator = self.race, self.generator
+        subject = race.champion if race.turn < 0 else race.contestants[race.turn]
+        is_worth_a_trial = race.turn >= 0 or not subject.is_baseline or bool(self.frame.start)
+        is_open = [is_worth_a_trial and not episode.is_under_way, True, bool(self.curious)]
+        purpose = Purpose(int(np.where(is_open, self.spent / _SHARES, np.inf).argmin()))
+        rules, noise = subject.rules, _LEAST_NOISE ** generator.random()
+        noise *= _MOST_RANDOM_CHOICES if self.actions.count else 1
+        if purpose == Purpose.TRIAL:
+            subject.has_begun, noise = True, 0
+        elif purpose == Purpose.CURIOUS:
+            rules = self.curious
+        elif not (self.rounds or self.frame.start):
+            rules, noise = (), 1
+        elif self.candidates and generator.integers(2):
+            rules = self.candidates[generator.integers(len(self.candidates))]
+        if rules not in self._compiled:
+            self._compiled[rules] = self.frame.over_states(rules)
+        episode.follow(purpose, self._compiled[rules], noise, None if noise else subject)

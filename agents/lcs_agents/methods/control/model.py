@@ -1,231 +1,182 @@
-"""What the agent believes about its env: several accounts of it, learned from the same steps."""
+"""What the agent believes about its env: an ensemble of networks, on which it imagines episodes."""
 
 import copy
 import math
-from functools import cache
+from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from gymnasium import spaces
-from numba.core import event
 
-from lcs_agents.encoding.amounts import Amounts, AnyActions, any_actions
-from lcs_agents.encoding.entries import unbounded
-from lcs_agents.engine.jit import compile_notice
-from lcs_agents.methods.control.experience import Experience
-from lcs_agents.methods.control.imagination import Bounds, Effects, imagine
-from lcs_agents.methods.control.policy import Policy, Units
-from lcs_agents.methods.control.progress import progress_scores
-from lcs_agents.methods.control.relevance import connected_inputs
-from lcs_agents.methods.control.trees import Tree, chance_tree, constant_tree, linear_tree
+from lcs_agents.engine.products import blocked
+from lcs_agents.methods.control.dataset import Dataset
+from lcs_agents.methods.control.frame import Frame
+from lcs_agents.methods.control.imagination import (
+    BOUNDS,
+    INPUT,
+    Member,
+    Scratch,
+    Setting,
+    imagine,
+)
+from lcs_agents.methods.control.network import HIDDEN, LARGEST_ERROR, MEMBERS, Network, spreads
+from lcs_agents.methods.control.policy import Policy
 
-ACCOUNTS = 3
-_BLUR = 3  # times the error of a predicted change
-_TRUSTED_MARGIN = 0.05
-_FEWEST_STARTS = 5
 _RARITY_BINS, _CURIOUS_HORIZON = 12, 200
-_FEAR, _CAUTIOUS_SHARE, _BAD_ENDING = 3, 0.6, -0.01
-_FORESIGHT = 15  # the sum of squared errors, beyond the usual, over which bad endings fade by e
-_SAMPLE = 3000  # steps, for what need not be exact
+_UNSEEN_STARTS = 10
+_SURE = 1e6  # log odds
 
 
 class Trial(NamedTuple):
-    """Episodes on which to compare policies: a start and a seed for each (account, episode)."""
+    """Episodes on which to compare policies."""
 
     starts: np.ndarray
-    luck: np.ndarray
+    seeds: np.ndarray
+    members: np.ndarray
 
 
 class Model:
-    """It works in standard units, and its rewards are in units of `reward_scale`.
+    """It works in standard units, but for its returns.
 
     Attributes:
-        states, actions: those remembered.
+        trust: the share of the episodes that each member imagines.
         defaults: which actions can serve in the last rule.
         imagined: how many steps it has imagined.
-        repeats: multiplies the episodes of every trial.
+        length: of the episodes that it imagined last.
+        each: a `map`, on that many `threads`. They do not change any result.
     """
 
     def __init__(
-        self,
-        experience: Experience,
-        facts: np.ndarray,
-        actions: AnyActions,
-        horizon: int | None,
-        generator: np.random.Generator,
+        self, data: Dataset, network: Network, frame: Frame, starts: np.ndarray, horizon: int
     ) -> None:
-        steps = experience.steps
-        self.generator, self.imagined, self.repeats = generator, 0, 1.0
-        seen = np.concatenate([steps["state"], steps["next"]])
-        self.units = units = _units(steps, seen, actions, generator)
-        self.states = units.standard(steps["state"])
-        self.starts = units.standard(experience.starts)
-        if len(self.starts) < _FEWEST_STARTS:
-            others = generator.choice(self.states, _FEWEST_STARTS - len(self.starts))
-            self.starts = np.concatenate([self.starts, others])
-        self.reward_scale = float(np.abs(steps["reward"]).max()) or 1.0
-        rewards, ended = steps["reward"] / self.reward_scale, steps["ended"]
-        # A last step often breaks the pattern, with a crash or a prize.
-        usual = ~ended if ended.mean() < 0.5 else np.ones_like(ended)
-        self.bounds = Bounds(
-            _bounds_table(seen, facts, units),
-            float(rewards[usual].max()),
-            min(0.0, float(np.quantile(rewards[usual], 0.1))),
-            min(horizon or experience.horizon, experience.horizon),
+        self.data, self.frame, self.units, self.starts = data, frame, data.units, starts
+        self.trust, self.imagined, self.length = np.full(MEMBERS, 1 / MEMBERS), 0, float(horizon)
+        self.each: Callable[..., Any] = map
+        self.threads = 1
+        always = data.allowed.all(axis=0)
+        self.defaults = always | ~always.any()
+        bounds, causes = _bounds(data), data.examples.inputs.shape[1]
+        errors = _errors(data, network, bounds["gap"][: data.size] > 0)
+        self.members = list(map(_member, zip(*_for_imagining(data, network), strict=True), errors))
+        columns = frame.slots, data.units.centre, data.units.scale, (data.seen % 1 == 0).all(axis=0)
+        padding = [data.size] * (causes - data.size - 1)
+        self.setting = Setting(
+            outputs=data.amounts.astype(np.float32),
+            bounds=bounds[: data.size].copy(),
+            causes=causes,
+            horizon=horizon,
+            kinks=blocked(np.insert(data.potential.slopes, padding, 0, axis=0)),
+            kink_weights=data.potential.weights.astype(np.float32),
+            rarity=np.zeros((0, 0, 0)),
+            frame=frame.imagined.program,
+            inputs=np.array(list(zip(*columns, strict=True)), INPUT),
+            amounts=np.column_stack([data.units.action_centre, data.units.action_scale]),
         )
-        self.actions = steps["action"]
-        self.defaults = _default_actions(steps["allowed"])
-        self.accounts = self._accounts(steps, rewards, usual)
-        self._work = np.zeros((2, 3 * self.states.shape[1] + len(actions.names)), np.float32)
-
-    def _accounts(self, steps: np.ndarray, rewards: np.ndarray, usual: np.ndarray) -> list[Effects]:
-        states, nexts, ended = self.states, self.units.standard(steps["next"]), steps["ended"]
-        causes, generator = np.hstack([states, steps["action"]]), self.generator
-        rest, score, fewest = rewards[usual], constant_tree(np.zeros(1)), 0
-        scores = progress_scores(
-            states[usual], steps["action"][usual], rest, nexts[usual], generator
-        )
-        if scores is not None:
-            rest = rest - (scores[1] - scores[0])
-            fewest = len(rest)  # finer rules would learn the errors of the score
-            rows = generator.permutation(len(rest))[:_SAMPLE]
-            score = linear_tree(states[usual][rows], scores[0, rows, None], generator)
-        allowed, accounts = _mask_rules(states, steps["allowed"]), []
-        for _account in range(ACCOUNTS):
-            change = linear_tree(causes[usual], (nexts - states)[usual], generator)
-            reward = linear_tree(causes[usual], rest[:, None], generator, fewest)
-            expected = change.predict(causes)
-            outlook = np.hstack([causes, expected, states + expected])
-            # An ending that is told more finely than states are predicted would never be imagined.
-            blur = _BLUR * change.errors.std(axis=0) * generator.normal(size=(2, *states.shape))
-            outlook += np.hstack([blur[0], 0 * steps["action"], blur[1], blur[0]])
-            prizes = np.zeros(len(steps))
-            prizes[ended] = rewards[ended] - reward.predict(causes[ended])[:, 0]
-            ending = _ending_rules(outlook, ended, prizes, rest.std())
-            accounts.append(Effects(change, reward, score, ending, allowed, _clarity(change)))
-        return accounts
-
-    @property
-    def has_bad_endings(self) -> bool:
-        return any(each.ending.weights[:, 1].min() < _BAD_ENDING for each in self.accounts)
-
-    def cautious(self) -> Self:
-        """The same model, but an ending counts for several, and episodes are shorter.
-
-        A policy that does all it can against what seems a sure crash may find that there is none.
-        """
-        return self._with_endings(_FEAR, math.ceil(_CAUTIOUS_SHARE * self.bounds.horizon))
 
     def curious(self) -> Self:
         """The same model, but it pays for pairs of values that have seldom been seen."""
-        bins = [
-            np.digitize(values, np.linspace(values.min(), values.max(), _RARITY_BINS)[1:-1])
-            for values in self.generator.permutation(self.states.T)
-        ]
-        rarity = np.zeros(len(self.states))
-        for cells in np.array(bins) * _RARITY_BINS + np.roll(bins, 1, axis=0):
-            rarity -= np.log(np.bincount(cells)[cells] / len(cells))
-        rows = self.generator.permutation(len(rarity))[:_SAMPLE]
-        reward = linear_tree(self.states[rows], rarity[rows, None] - rarity.mean(), self.generator)
-        model = self._with_endings(0, _CURIOUS_HORIZON, most_reward=math.inf, stray_reward=math.inf)
-        score = constant_tree(np.zeros(1))
-        model.accounts = [each._replace(reward=reward, score=score) for each in model.accounts]
+        states = self.data.inputs[:, : self.data.size].T
+        ranges = self.setting.bounds[["least", "most"]].tolist()
+        counts = np.array(
+            [
+                np.histogram2d(states[a], states[b], _RARITY_BINS, [ranges[a], ranges[b]])[0]
+                for a, b in enumerate(np.roll(range(len(states)), -1))
+            ]
+        )
+        rarity = -np.log(counts + 1)
+        model = copy.copy(self)
+        model.setting = self.setting._replace(
+            rarity=rarity - (rarity * counts).sum() / max(counts.sum(), 1),
+            horizon=min(self.setting.horizon, _CURIOUS_HORIZON),
+            kink_weights=self.setting.kink_weights[:0],
+        )
         return model
 
-    def _with_endings(self, worth: float, horizon: int, **bounds: Any) -> Self:
-        """A copy in which their further rewards are multiplied by `worth`."""
-        model, factors = copy.copy(self), np.array([[1], [worth]], "f4")
-        model.bounds = self.bounds._replace(horizon=min(self.bounds.horizon, horizon), **bounds)
-        model.accounts = [
-            each._replace(ending=each.ending._replace(weights=each.ending.weights * factors))
-            for each in self.accounts
-        ]
-        return model
+    def trial(self, episodes: float, generator: np.random.Generator) -> Trial:
+        """From random starts, at least one."""
+        count = max(1, round(episodes))
+        turns = (np.arange(count) + generator.random()) / count
+        members = np.searchsorted(self.trust.cumsum()[:-1], turns)
+        # A policy would be fitted to a few starts, so other states stand in for those not yet seen.
+        is_start = generator.random(count) * (len(self.starts) + _UNSEEN_STARTS) >= _UNSEEN_STARTS
+        starts, others = (generator.choice(each, count) for each in (self.starts, self.data.seen))
+        return self.trial_from(np.where(is_start[:, None], starts, others), members, generator)
 
-    def trial(self, episodes: int) -> Trial:
-        shape = (ACCOUNTS, max(1, round(episodes * self.repeats / ACCOUNTS)))
-        starts = self.starts[self.generator.integers(len(self.starts), size=shape)]
-        luck = self.generator.integers(2**63, size=shape, dtype=np.uint64)
-        return Trial(starts.astype(np.float32), luck)
+    def trial_from(
+        self, states: np.ndarray, members: np.ndarray, generator: np.random.Generator
+    ) -> Trial:
+        """`states` are in the env's units."""
+        bounds = self.setting.bounds  # a start may be a glitch
+        first = self.units.standard(states)[:, : len(bounds)].clip(bounds["least"], bounds["most"])
+        starts = np.hstack([first, np.tile(self.defaults, (len(states), 1))])
+        seeds = generator.integers(np.iinfo(np.uint64).max, size=len(states), dtype=np.uint64)
+        return Trial(starts.astype(np.float32), seeds, members)
 
     def returns(
         self, policy: Policy, trial: Trial, weights: np.ndarray | None = None
     ) -> np.ndarray:
-        """In each episode of the trial; or a row of them for each of several `weights`."""
-        candidates = np.ascontiguousarray(
-            policy.weights[None] if weights is None else weights, "f4"
+        """In each episode; with several `weights` for the policy, a row of them for each."""
+        candidates = (policy.weights[None] if weights is None else weights).astype(np.float32)
+        returns = np.empty((len(candidates), len(trial.seeds)))
+
+        def play(job: tuple[int, int]) -> int:
+            own, turn = slice(job[0], None, self.threads), trial.members == job[1]
+            member, found = self.members[job[1]], returns[own, turn].copy()
+            episodes = trial.starts[turn], trial.seeds[turn], self._scratch(), found
+            steps = imagine(member, self.setting, candidates[own].copy(), policy.layout, *episodes)
+            returns[own, turn] = found
+            return steps
+
+        jobs = product(range(min(self.threads, len(candidates))), set(trial.members.tolist()))
+        steps = sum(self.each(play, jobs))
+        self.imagined, self.length = self.imagined + steps, steps / returns.size
+        return returns[0] if weights is None else returns
+
+    def _scratch(self) -> Scratch:
+        frame, (blocks, rows, width) = self.frame.imagined, self.members[0].last.shape
+        sizes = HIDDEN, rows, blocks * width, len(self.setting.kinks) * width, len(self.frame.slots)
+        one, two, outputs, kinks, inputs = (np.zeros(size, np.float32) for size in sizes)
+        allowed = np.zeros(frame.actions.count, np.uint8)
+        own = (
+            np.zeros(size)
+            for size in (len(frame.slots), frame.memory_size, len(frame.actions.names))
         )
-        returns = np.empty((ACCOUNTS, len(candidates), trial.luck.shape[1]))
-        for effects, starts, luck, out in zip(self.accounts, *trial, returns, strict=True):
-            self.imagined += imagine(
-                effects, self.bounds, candidates, policy.layout, starts, luck, self._work, out
-            )
-        rows = np.concatenate(returns, axis=1)
-        return rows[0] if weights is None else rows
+        return Scratch(one, two, outputs, kinks, inputs, allowed, *own)
 
 
-def _units(
-    steps: np.ndarray, seen: np.ndarray, actions: AnyActions, generator: np.random.Generator
-) -> Units:
-    used = np.ptp(seen, axis=0) > 0
-    amounts = (actions.centre, actions.scale) if isinstance(actions, Amounts) else np.ones((2, 0))
-    units = Units(used, seen.mean(axis=0), np.where(used, seen.std(axis=0), 1.0), *amounts)
-    if np.count_nonzero(used) > 1:
-        states, nexts = units.standard(steps["state"]), units.standard(steps["next"])
-        if (is_connected := connected_inputs(states, nexts, steps, generator)).any():
-            used[used] = is_connected
-    used[0] |= not used.any()
-    return units
+def _errors(data: Dataset, network: Network, has_levels: np.ndarray) -> np.ndarray:
+    """Each member's errors in real steps over their spreads."""
+    rows, size, amounts = data.sample, data.size, len(data.amounts)
+    outputs = network(data.examples.inputs[rows])
+    errors = data.examples.targets[rows, :size] - outputs[..., :size]
+    errors /= spreads(outputs[..., amounts : amounts + size])
+    errors = (errors - errors.mean(axis=1, keepdims=True)).clip(-LARGEST_ERROR, LARGEST_ERROR)
+    # Most real errors are next to nothing, and would never tip a value to its next level.
+    return np.where(has_levels, np.random.default_rng(0).normal(size=errors.shape), errors)
 
 
-def _clarity(change: Tree) -> np.ndarray:
-    firsts, counts = change.spans.T.astype(int)
-    errors = np.add.reduceat((change.errors**2).sum(axis=1), firsts) / counts
-    unusual = np.maximum(0, errors - 3 * np.median(errors.repeat(counts)))
-    return np.exp(-unusual / _FORESIGHT).astype(np.float32)
+def _for_imagining(data: Dataset, network: Network) -> Network:
+    """One that reads actions from -1 to 1, gives endings their true odds, and is sure of events
+    that have never varied."""
+    first, last = network.first.copy(), network.last.copy()
+    for layer in first, last[:, HIDDEN:]:
+        layer[:, data.size : -1] /= np.tile(data.action_spreads, data.delay + 1)[:, None]
+    odds, ended = last[:, -1, 2 * len(data.amounts) :], data.steps["ended"]
+    odds[:, 0] += _SURE * (int(ended.all()) - int(not ended.any())) - math.log(data.rarity)
+    odds[:, 1:] += _SURE * data.allowed.all(axis=0)
+    return Network(first, network.second, last)
 
 
-def _default_actions(allowed: np.ndarray) -> np.ndarray:
-    """Those that were always allowed, or else all."""
-    always: Any = allowed[allowed.any(axis=1)].all(axis=0)
-    return always | ~always.any()
+def _member(layers: tuple[np.ndarray, ...], errors: np.ndarray) -> Member:
+    first, second, last = map(blocked, layers)
+    return Member(first, second, last, np.ascontiguousarray(errors, np.float32))
 
 
-def _ending_rules(outlook: np.ndarray, ended: np.ndarray, prizes: np.ndarray, noise: float) -> Tree:
-    """Good and bad endings are told apart, if their prizes differ by more than noise."""
-    events = ended[:, None] * 1.0
-    if ended.any() and np.ptp(prizes[ended]) > 3 * noise + 1e-6:
-        good = (prizes - prizes[ended].min()) / np.ptp(prizes[ended])
-        events = events * np.stack([good, 1 - good], axis=1)
-    return chance_tree(outlook, events, np.stack([ended, prizes], axis=1))
-
-
-def _mask_rules(states: np.ndarray, allowed: np.ndarray) -> Tree:
-    known = allowed.any(axis=1)
-    if not known.any():
-        return constant_tree(np.ones(allowed.shape[1]))
-    return chance_tree(states[known], allowed[known] * 1.0, allowed[known])
-
-
-def _bounds_table(seen: np.ndarray, facts: np.ndarray, units: Units) -> np.ndarray:
+def _bounds(data: Dataset) -> np.ndarray:
+    seen, bounds = data.seen, np.zeros(data.seen.shape[1], BOUNDS)
     least, most = seen.min(axis=0), seen.max(axis=0)
-    is_whole = (seen == seen.round()).all(axis=0)
     has_two_values = ((seen == least) | (seen == most)).all(axis=0)
-    gap = np.where(has_two_values, most - least, is_whole)
-    is_closed = has_two_values | is_whole
-    low = np.where(is_closed, least, np.minimum(facts["low"], least))
-    high = np.where(is_closed, most, np.maximum(facts["high"], most))
-    margin = ~is_closed * _TRUSTED_MARGIN * (most - least)
-    ends = units.standard(np.array([low, high, least - margin, most + margin])).clip(-1e30, 1e30)
-    return np.ascontiguousarray(np.vstack([ends, (gap / units.scale)[units.used]]).T, np.float32)
-
-
-@cache
-def compile_kernels() -> None:
-    """By a made-up env, large enough to call them all."""
-    generator, experience = np.random.default_rng(0), Experience(100, 1, 1, 1)
-    for state in generator.random((50, 1)):
-        experience.add((state, 1, 0, state, False, True), generator)
-    with event.install_listener("numba:compile", compile_notice("ControlLCS")):
-        model = Model(experience, unbounded(1), any_actions(spaces.Discrete(1)), 1, generator)
-        model.returns(Policy(np.zeros((0, 2)), (0,), (0,), 0), model.trial(1))
+    gap = np.where(has_two_values, most - least, (seen % 1 == 0).all(axis=0))
+    bounds["least"], bounds["most"] = data.units.standard(np.array([least, most]))
+    bounds["gap"] = gap / data.units.scale
+    return bounds

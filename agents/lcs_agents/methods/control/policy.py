@@ -11,7 +11,7 @@ import numpy as np
 from lcs_agents.encoding.amounts import Amounts, AnyActions
 from lcs_agents.short.rules import Condition, ShortRule, Source, Sum
 
-_NEAR = 1e-4  # how far beyond a threshold, for its size, a value counts as equal to it
+_NEAR = 1e-6  # how far beyond a threshold, for its size, a value counts as equal to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +51,13 @@ class Policy:
         return replace(self, weights=weights)
 
     def with_rule(self, place: int, tests: int, action: int) -> Self:
-        """With a new rule before the one at `place`. Its rows are NaN."""
-        rows = [self.layout[place, 0]] * (tests + self.outputs)
+        """With a new rule before the one at `place`, whose amounts it has. Its tests are NaN."""
+        first, after_tests, _ = self.layout[place]
+        new = np.full((tests, self.weights.shape[1]), np.nan)
+        rows = np.vstack([new, self.weights[after_tests : after_tests + self.outputs]])
         return replace(
             self,
-            weights=np.insert(self.weights, rows, np.nan, axis=0),
+            weights=np.insert(self.weights, first, rows, axis=0),
             tests=(*self.tests[:place], tests, *self.tests[place:]),
             actions=(*self.actions[:place], action, *self.actions[place:]),
         )
@@ -64,6 +66,11 @@ class Policy:
         """With a further test in that rule. Its row is NaN."""
         weights = np.insert(self.weights, self.layout[rule, 1], np.nan, axis=0)
         return replace(self, weights=weights, tests=self._tests_changed(rule, 1))
+
+    def without_term(self, row: int, column: int) -> Self:
+        weights = self.weights.copy()
+        weights[row, column] = 0
+        return self.with_weights(weights)
 
     def without_test(self, rule: int, test: int) -> Self:
         weights = np.delete(self.weights, self.layout[rule, 0] + test, axis=0)
@@ -88,19 +95,15 @@ class Policy:
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Standard units: inputs of mean 0 and variance 1, and actions from -1 to 1.
+    """Standard units: inputs of mean 0 and variance 1, and actions from -1 to 1."""
 
-    Only the inputs that are `used` have a place in them.
-    """
-
-    used: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
     action_centre: np.ndarray
     action_scale: np.ndarray
 
     def standard(self, states: np.ndarray) -> np.ndarray:
-        return ((states - self.centre) / self.scale)[:, self.used]
+        return (states - self.centre) / self.scale
 
     def to_standard(self, policy: Policy) -> Policy:
         weights, computes = policy.weights.copy(), ~policy.is_test
@@ -108,11 +111,10 @@ class Units:
         weights[:, :-1] *= self.scale
         weights[computes, -1] -= np.tile(self.action_centre, len(policy.tests))
         weights[computes] /= np.tile(self.action_scale, len(policy.tests))[:, None]
-        return normalised(policy.with_weights(weights[:, np.append(self.used, True)]))
+        return normalised(policy.with_weights(weights))
 
     def to_env(self, policy: Policy) -> Policy:
-        weights, computes = np.zeros((len(policy.weights), len(self.used) + 1)), ~policy.is_test
-        weights[:, np.append(self.used, True)] = policy.weights
+        weights, computes = policy.weights.copy(), ~policy.is_test
         weights[computes] *= np.tile(self.action_scale, len(policy.tests))[:, None]
         weights[computes, -1] += np.tile(self.action_centre, len(policy.tests))
         weights[:, :-1] /= self.scale

@@ -5,57 +5,72 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lcs_agents.methods.control.evolution import Search
-from lcs_agents.methods.control.policy import Policy, Units, normalised
+from lcs_agents.encoding.round_numbers import roundest
+from lcs_agents.methods.control.policy import Policy, normalised
+from lcs_agents.methods.control.search import SPREADS, Search
 
-_EPISODES = 45
-_COARSE, _FINE = 0.2, 0.004  # rounding errors, for a row of length 1: too large, and harmless
+_TOLERANCES = (0.2, 0.05, 0.01, 0.001)  # of rounding, for a row of length 1
 
 
 class _Bargain:
     """A policy, and its score on fixed episodes, which it gives up only for enough in return."""
 
     def __init__(self, policy: Policy, search: Search) -> None:
-        self.policy, self.model = policy, search.model
-        self.trial = self.model.trial(search.sized(_EPISODES))
-        self.score = self.model.returns(policy, self.trial).mean()
+        self.policy, self.model, self.trial = policy, search.model, search.duel()
+        self.score = self.score_of(policy)
+
+    def score_of(self, policy: Policy) -> float:
+        return float(self.model.returns(policy, self.trial).mean())
 
     def accepts(self, offer: Policy, loss: float) -> bool:
-        score = self.model.returns(offer, self.trial).mean()
-        if score < self.score - loss:
+        if (score := self.score_of(offer)) < self.score - loss:
             return False
         self.policy, self.score = offer, score
         return True
 
 
 def simplified(policy: Policy, search: Search) -> Policy:
-    """From standard units to the env's, with few terms and few digits."""
-    price = search.price(policy)
-    lean = _pruned(policy, search, price)
-    if lean.size < policy.size:
-        free = lean.weights != 0
-        free[:, -1] = True
-        bargain = _Bargain(lean, search)
-        bargain.accepts(search.tuned(lean, 0.1, free), 0)
-        lean = _pruned(bargain.policy, search, price)
-    return _rounded(normalised(lean), search, price)
+    """With few rules and terms, and within the limits of the settings."""
+    lean = _pruned(policy, search)
+    if lean.size == policy.size:
+        return lean
+    bargain = _Bargain(lean, search)
+    bargain.accepts(retuned(lean, search), 0)
+    return bargain.policy
 
 
-def _pruned(policy: Policy, search: Search, price: float) -> Policy:
+def retuned(policy: Policy, search: Search) -> Policy:
+    """With the terms that it has."""
+    free = policy.weights != 0
+    free[:, -1] = True
+    return search.tuned(policy, search.generator.choice(SPREADS[:2]), free)
+
+
+def _pruned(policy: Policy, search: Search) -> Policy:
+    settings = search.settings
+    while len(policy.tests) > settings.max_rules:
+        shorter = [policy.without_rule(rule) for rule in range(len(policy.tests))]
+        policy = search.fittest(list(filter(search.always_acts, shorter)) or shorter, search.duel())
+    for row in np.flatnonzero(policy.is_test).tolist():
+        while len(terms := np.flatnonzero(policy.weights[row, :-1])) > (
+            settings.max_terms or math.inf
+        ):
+            policy = search.fittest(
+                [policy.without_term(row, int(term)) for term in terms], search.duel()
+            )
     bargain = _Bargain(policy, search)
 
     def accepts(simpler: Policy) -> bool:
-        return bargain.accepts(simpler, price * (bargain.policy.size - simpler.size))
+        return bargain.accepts(simpler, search.price * (bargain.policy.size - simpler.size))
 
     while any(map(accepts, filter(search.always_acts, _shorter(bargain.policy)))):
         pass
-    terms = np.abs(bargain.policy.weights[:, :-1])
-    for term in np.argsort(terms, axis=None)[np.count_nonzero(terms == 0) :]:
-        row, column = np.unravel_index(term, terms.shape)
-        weights = bargain.policy.weights.copy()
-        weights[row, column] = 0
-        if weights[row, :-1].any() or not bargain.policy.is_test[row]:
-            accepts(bargain.policy.with_weights(weights))
+    sizes = np.abs(bargain.policy.weights[:, :-1])
+    for term in np.argsort(sizes, axis=None)[np.count_nonzero(sizes == 0) :]:
+        row, column = map(int, np.unravel_index(term, sizes.shape))
+        simpler = bargain.policy.without_term(row, column)
+        if simpler.weights[row, :-1].any() or not simpler.is_test[row]:
+            accepts(simpler)
     return bargain.policy
 
 
@@ -67,40 +82,32 @@ def _shorter(policy: Policy) -> Iterator[Policy]:
             yield from (policy.without_test(rule, test) for test in range(tests))
 
 
-def _rounded(policy: Policy, search: Search, price: float) -> Policy:
-    """In the env's units. Each test's weightiest term gets the weight 1."""
-    units, bargain = search.model.units, _Bargain(policy, search)
-    weights = units.to_env(policy).weights
-    for row in np.flatnonzero(policy.is_test).tolist():
-        weights[row] /= abs(weights[row, np.abs(weights[row, :-1] * units.scale).argmax()]) or 1
-    least = np.zeros(len(weights))
-    least[~policy.is_test] = np.tile(units.action_scale, len(policy.tests))
-    for row in range(len(weights)):
-        length = max(float(np.linalg.norm(weights[row, :-1] * units.scale)), least[row]) or 1.0
-        for offers in (_with_rounded_terms, _with_rounded_constant):
-            for numbers, error in offers(weights[row].copy(), units, length):
-                weights[row] = numbers
-                offer = units.to_standard(policy.with_weights(weights))
-                if error <= _FINE or (error <= _COARSE and bargain.accepts(offer, price)):
-                    break
-    return policy.with_weights(weights)
+def rounded(policy: Policy, search: Search) -> Policy:
+    """From standard units to the env's, with as few digits as lose no more than a term's price."""
+    model, bargain = search.model, _Bargain(normalised(policy), search)
+    exact = model.units.to_env(bargain.policy)
+    for tolerance in _TOLERANCES:
+        pairs = zip(exact.weights, exact.is_test, strict=True)
+        rows = [_rounded_row(row, is_test, tolerance, search) for row, is_test in pairs]
+        offer = exact.with_weights(np.reshape(rows, exact.weights.shape))
+        if bargain.accepts(model.units.to_standard(offer), search.price):
+            break
+    return offer
 
 
-def _with_rounded_terms(
-    row: np.ndarray, units: Units, length: float
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Ever finer, each with its error. The constant keeps the row's value at the centre."""
-    for digits in range(17):
-        slopes = np.array([float(f"{slope:.{digits}e}") for slope in row[:-1]])
-        errors = row[:-1] - slopes
-        error = float(np.linalg.norm(errors * units.scale)) / length
-        yield np.append(slopes, row[-1] + errors @ units.centre), error
-
-
-def _with_rounded_constant(
-    row: np.ndarray, units: Units, length: float
-) -> Iterator[tuple[np.ndarray, float]]:
-    coarsest = -math.ceil(math.log10(length))
-    constants = (round(float(row[-1]), places) for places in range(coarsest, coarsest + 17))
-    for constant in dict.fromkeys([0.0, *constants]):
-        yield np.append(row[:-1], constant), abs(constant - row[-1]) / length
+def _rounded_row(row: np.ndarray, is_test: bool, tolerance: float, search: Search) -> np.ndarray:
+    """A test's weightiest term gets the weight 1. The constant keeps the value at the centre."""
+    units = search.model.units
+    if is_test:
+        row = row / (abs(row[np.abs(row[:-1] * units.scale).argmax()]) or 1)
+    room = tolerance * (float(np.linalg.norm(row[:-1] * units.scale)) or abs(row[-1]))
+    margins = np.minimum(room / units.scale, np.abs(row[:-1]) * math.sqrt(tolerance)) / 2
+    slopes = np.array(
+        [roundest(*ends) for ends in zip(row[:-1] - margins, row[:-1] + margins, strict=True)]
+    )
+    slopes[np.abs(row[:-1]) == 1] = row[:-1][np.abs(row[:-1]) == 1]
+    constant = row[-1] + (row[:-1] - slopes) @ units.centre
+    read = slopes != 0
+    if is_test and search.model.setting.inputs["is_whole"][read].all() and not (slopes % 1).any():
+        return np.append(slopes, math.ceil(constant) - 1 / 2)  # between two values that it can take
+    return np.append(slopes, roundest(constant - room / 2, constant + room / 2))
