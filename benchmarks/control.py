@@ -1,72 +1,217 @@
-"""How well and how soon ControlLCS learns Gymnasium's control tasks, and what that costs.
+"""How well, how safely and how soon ControlLCS learns, and what each of its mechanisms is worth.
 
-Set OMP_NUM_THREADS=1, so that NumPy too keeps to one core.
+The MuJoCo tasks need `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1, so that the peers too keep
+to one core.
 """
 
 import resource
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
+import gymnasium as gym
 import numpy as np
 from joblib import Parallel, delayed
 from showing import header, row, run_parts
 
-from lcs_agents import ControlLCS, evaluate
+from lcs_agents import ControlLCS, ShortPolicy, evaluate
 from lcs_agents.bench.run import checkpoints_up_to, train
+from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import Task
+from lcs_agents.methods.control.network import MEMBERS
+from lcs_agents.methods.control.policy import Policy
+from lcs_agents.methods.control.race import Race
+from lcs_agents.methods.control.search import Search
+from lcs_agents.methods.control.shaping import Potential
+from lcs_agents.methods.control.simplifying import simplified
 
-SEEDS, TIMED_SEEDS = 10, 3
-#: A task's bar, and the steps by which it should be reached.
-TARGETS = {
-    "CartPole-v1": (475, 2000),
-    "MountainCar-v0": (-110, 8000),
-    "Acrobot-v1": (-100, 5000),
-    "LunarLander-v3": (200, 20_000),
-    "Pendulum-v1": (-200, 5000),
-    "MountainCarContinuous-v0": (90, 10_000),
+ERROR_AND_DRIFT = "error = setpoint - temp\ndrift = total(error, 100)"
+
+
+class Case(NamedTuple):
+    task: str
+    steps: int
+    bar: float | None = None
+    seeds: int = 10
+    episodes: int = 50  # of each check
+    arguments: tuple[tuple[str, Any], ...] = ()
+    delay: int = 0  # of the observation
+
+    def env(self) -> gym.Env:
+        env = gym.make(self.task)
+        return gym.wrappers.DelayObservation(env, self.delay) if self.delay else env
+
+
+#: The defaults were chosen on these, with seeds from 100.
+TUNED_ON = {
+    "CartPole": Case("CartPole-v1", 2000, 475, episodes=20),
+    "MountainCar": Case("MountainCar-v0", 8000, -110),
+    "Acrobot": Case("Acrobot-v1", 5000, -100, episodes=20),
+    "Pendulum": Case("Pendulum-v1", 5000, -200),
+    "MountainCarContinuous": Case("MountainCarContinuous-v0", 10_000, 90, episodes=10),
+    "LunarLander": Case("LunarLander-v3", 30_000, 200, episodes=20),
+    "InvertedDoublePendulum": Case("InvertedDoublePendulum-v5", 10_000, 9000, episodes=8),
+    "Reacher": Case("Reacher-v5", 20_000, -7),
+    "Swimmer": Case("Swimmer-v5", 60_000, 330, seeds=5, episodes=2),
+    "Heater": Case("plants:plants/Heater-v0", 10_000, -300, episodes=100),
+    "Heater with error and drift": Case(
+        "plants:plants/Heater-v0", 10_000, -160, 10, 100, (("inputs", ERROR_AND_DRIFT),)
+    ),
+    "Breaker": Case("plants:plants/Breaker-v0", 5000, -0.5),
+    "Battery": Case("plants:plants/Battery-v0", 10_000, -10.4, episodes=100),
+    "Battery with max_terms=1": Case(
+        "plants:plants/Battery-v0", 10_000, -10.4, 10, 100, (("max_terms", 1),)
+    ),
 }
-#: rl_zoo3's budgets, over which DQN's exploration fades.
-DQN_STEPS = {
-    "CartPole-v1": 50_000,
-    "MountainCar-v0": 120_000,
-    "Acrobot-v1": 100_000,
-    "LunarLander-v3": 100_000,
+#: These were first run once the defaults were fixed.
+HELD_OUT = {
+    "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 5, 20),
+    "Hopper": Case("Hopper-v5", 100_000, None, 3, 4),
+    "InvertedPendulum": Case("InvertedPendulum-v5", 5000, 950, 5, 8),
+    "CartPole, seen late": Case("CartPole-v1", 5000, 475, 5, 20, delay=2),
+    "Machine": Case("plants:plants/Machine-v0", 10_000, None, 5, 100),
+    "Inventory": Case("plants:plants/Inventory-v0", 10_000, None, 5, 100),
+    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5),
 }
 
 
-def _curve(task_id: str, seed: int, steps: Sequence[int]) -> list[tuple[float, int]]:
-    agent, points = ControlLCS(task_id, seed=seed), []
-    for total in steps:
-        agent.learn(total - agent.num_timesteps, reset_num_timesteps=False)
-        points.append((evaluate(agent, task_id).mean_return, agent.rule_count))
-    return points
+def _on_the_models_word(race: Race, *_: Any) -> None:
+    race.leader = int(np.argmax([each.imagined for each in race.contestants]))
 
 
-def returns() -> None:
-    """Median return of 10 seeds over 100 fresh episodes, and how many seeds are at the bar."""
-    header("task", "bar", "budget", "at the budget", "at twice", "at five times", "rules")
-    for task_id, (bar, budget) in TARGETS.items():
-        steps = [budget, 2 * budget, 5 * budget]
-        runs = np.array(Parallel(-1)(delayed(_curve)(task_id, s, steps) for s in range(SEEDS)))
-        cells = [f"{np.median(at):.1f} ({np.sum(at >= bar)})" for at in runs[..., 0].T]
-        row(task_id, bar, budget, *cells, float(np.median(runs[:, 0, 1])))
+def _no_potential(states: np.ndarray, *_: Any) -> Potential:
+    return Potential(np.zeros((states.shape[1] + 1, 0)), np.zeros(0))
 
 
-def against_dqn() -> None:
-    """Median steps and seconds of training to the bar, on one core, beside rl_zoo3's DQN."""
-    header("task", "steps", "DQN's", "seconds", "DQN's", "share of its time")
-    for task_id, budget in DQN_STEPS.items():
-        task = Task(task_id, episodes=20, solved_return=TARGETS[task_id][0])
+def _favourite_only(best: Policy, _: Policy, search: Search) -> list[Policy]:
+    return [simplified(best, search)]
+
+
+_IDP = "InvertedDoublePendulum"
+#: For each mechanism: what is replaced, by what, and two tasks on which it should be missed.
+WITHOUT: dict[str, tuple[str, Any, str, str]] = {
+    "the race": ("race.Race.review", _on_the_models_word, _IDP, "Heater"),
+    "retuning the champion": ("rounds.proposals", _favourite_only, "Pendulum", "Breaker"),
+    "curiosity": ("rounds.curious_rules", lambda _: (), "MountainCarContinuous", "Acrobot"),
+    "delays": ("dataset.longest_delay", lambda *_: 0, "Heater", "CartPole, seen late"),
+    "shaping": ("dataset.potential_of", _no_potential, "LunarLander", "Dock"),
+    "other states as starts": ("model._UNSEEN_STARTS", 0, "Pendulum", "MountainCar"),
+    "jitter": ("network.JITTERS", np.zeros(MEMBERS, np.float32), "Swimmer", "Acrobot"),
+    "trust": ("race.trust_for", lambda _: np.full(MEMBERS, 1 / MEMBERS), _IDP, "Pendulum"),
+}
+_ABLATED_SEEDS = 4
+
+
+class Run(NamedTuple):
+    """`checks` are the returns of the policy at each round, and then at the end."""
+
+    checks: list[float]
+    rules: int
+    numbers: int
+    seconds: float
+
+
+def _run(case: Case, seed: int, without: str) -> Run:
+    warnings.filterwarnings("ignore", ".*has not yet found rules")
+    with ExitStack() as stack:
+        if without:
+            name, stand_in, *_ = WITHOUT[without]
+            stack.enter_context(patch(f"lcs_agents.methods.control.{name}", stand_in))
+        agent = ControlLCS(case.env(), seed=seed, threads=1, **dict(case.arguments)).compile()
+        scores, checks, seconds = dict[str, float](), [], 0.0
+        while agent.num_timesteps < case.steps:
+            stop, began = min(agent.learner.due, case.steps), time.process_time()
+            agent.learn(stop - agent.num_timesteps, reset_num_timesteps=False)
+            seconds += time.process_time() - began
+            if not without or stop == case.steps:
+                if (text := str(agent.rules)) not in scores:
+                    scores[text] = evaluate(agent, case.env(), case.episodes).mean_return
+                checks.append(scores[text])
+    return Run(checks, agent.rule_count, agent.learner.race.champion.policy.size, seconds)
+
+
+@cache
+def _runs(case: Case, without: str = "") -> list[Run]:
+    seeds = range(_ABLATED_SEEDS if without else case.seeds)
+    return list(Parallel(-1)(delayed(_run)(case, seed, without) for seed in seeds))
+
+
+def _constants(case: Case) -> Iterator[ShortPolicy]:
+    env = case.env()
+    blank = ControlLCS(env).actions
+    if blank.count:
+        return (ShortPolicy(env, f"always: {name}") for name in blank.names)
+    return iter([ShortPolicy(env, "always: " + ", ".join(f"{n} = 0" for n in blank.names))])
+
+
+def _table(cases: dict[str, Case]) -> None:
+    figures = "return", "worst seed", "best constant", "falls", "rules", "numbers", "seconds"
+    header("task", "steps", "bar", *figures)
+    for name, case in cases.items():
+        runs, chance = _runs(case), RandomPolicy(case.env(), 0)
+        random, *constants = (
+            evaluate(policy, case.env(), case.episodes).mean_return
+            for policy in (chance, *_constants(case))
+        )
+        ends, falls = np.array([run.checks[-1] for run in runs]), []
+        for run in runs:
+            best = np.maximum.accumulate(run.checks)[:-1]
+            falls += list(run.checks[1:] < best - np.maximum(best - random, 0) / 10)
+        at_bar = "" if case.bar is None else f" ({np.sum(ends >= case.bar)} of {case.seeds})"
+        row(
+            name,
+            case.steps,
+            "" if case.bar is None else case.bar,
+            f"{np.median(ends):.4g}{at_bar}",
+            f"{ends.min():.4g}",
+            max(constants),
+            f"{sum(falls)} of {len(falls)}",
+            *(float(np.median([run[field] for run in runs])) for field in (1, 2, 3)),
+        )
+
+
+def tuned_on() -> None:
+    """Median return, and the seeds at the bar. A fall is a check at a round that lies below the
+    best earlier one by a tenth of that one's lead over random actions."""
+    _table(TUNED_ON)
+
+
+def held_out() -> None:
+    """The same, on tasks that had no part in choosing the defaults."""
+    _table(HELD_OUT)
+
+
+def ablation() -> None:
+    """Mean return of 4 seeds, with all mechanisms and without one."""
+    header("without", "task", "with it", "without it")
+    for without, (_, _, *names) in WITHOUT.items():
+        for name in names:
+            case = (TUNED_ON | HELD_OUT)[name]
+            both = _runs(case)[:_ABLATED_SEEDS], _runs(case, without)
+            row(without, name, *(f"{np.mean([r.checks[-1] for r in runs]):.4g}" for runs in both))
+
+
+def against_peers() -> None:
+    """Median steps and seconds of training to the bar, on one core, beside rl_zoo3's settings."""
+    header("task", "peer", "steps", "the peer's", "seconds", "the peer's", "share of its time")
+    # The budgets are rl_zoo3's, over which DQN's exploration fades.
+    for name, peer, budget in (
+        ("CartPole", "dqn", 50_000),
+        ("Acrobot", "dqn", 100_000),
+        ("Pendulum", "sac", 20_000),
+    ):
+        task = Task(TUNED_ON[name].task, episodes=20, solved_return=TUNED_ON[name].bar)
         checkpoints = [steps for steps in checkpoints_up_to(budget) if steps >= 1000]
         medians = []
-        for agent in ("control", "dqn"):
-            runs = [
-                train(agent, task, seed, checkpoints, stop_when_solved=True)
-                for seed in range(TIMED_SEEDS)
-            ]
+        for agent in ("control", peer):
+            runs = [train(agent, task, s, checkpoints, stop_when_solved=True) for s in range(3)]
             medians.append(np.median([(r.steps_to_solve, r.seconds_to_solve) for r in runs], 0))
         ours, theirs = medians
-        row(task_id, ours[0], theirs[0], ours[1], theirs[1], ours[1] / theirs[1])
+        row(name, peer, ours[0], theirs[0], ours[1], theirs[1], ours[1] / theirs[1])
 
 
 def long_run() -> None:
@@ -82,4 +227,5 @@ def long_run() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"returns": returns, "dqn": against_dqn, "long": long_run})
+    parts = {"tuned": tuned_on, "held-out": held_out, "ablation": ablation, "peers": against_peers}
+    run_parts(__doc__, parts | {"long": long_run})
