@@ -145,7 +145,9 @@ def test_no_action_is_favoured_for_its_number(name):
     ]
     chosen = [int(agent.predict(obs)[0]) for agent in agents]
     assert chosen == [int(agent.predict(obs)[0]) for agent in agents]
-    if name != "acs2":  # which prefers the one move that changes what it sees
+    if name == "control":  # the first action is often "do nothing", so it starts from that
+        assert set(chosen) == {0}
+    elif name != "acs2":  # which prefers the one move that changes what it sees
         assert np.bincount(chosen, minlength=4).min() >= 8
 
 

@@ -44,6 +44,7 @@ def test_cartpole_in_any_units_beside_a_drifting_sensor():
         return TransformReward(env, lambda reward: 1e-6 * reward)
 
     agent = ControlLCS(make(), seed=0, threads=1, effort=0.3, horizon=500)
+    agent.learn(4000)  # the first rules that balance may still have a small idle term
     learned(agent, make(), 475e-6, 20_000, 10)
     assert agent.rule_count <= 3 and "obs[4]" not in str(agent.rules)
 
