@@ -195,6 +195,11 @@ def ablation() -> None:
             row(without, name, *(f"{np.mean([r.checks[-1] for r in runs]):.4g}" for runs in both))
 
 
+def _to_the_bar(agent: str, task: Task, seed: int, checkpoints: list[int]) -> tuple[float, float]:
+    run = train(agent, task, seed, checkpoints, stop_when_solved=True)
+    return run.steps_to_solve, run.seconds_to_solve
+
+
 def against_peers() -> None:
     """Median steps and seconds of training to the bar, on one core, beside rl_zoo3's settings."""
     header("task", "peer", "steps", "the peer's", "seconds", "the peer's", "share of its time")
@@ -208,8 +213,8 @@ def against_peers() -> None:
         checkpoints = [steps for steps in checkpoints_up_to(budget) if steps >= 1000]
         medians = []
         for agent in ("control", peer):
-            runs = [train(agent, task, s, checkpoints, stop_when_solved=True) for s in range(3)]
-            medians.append(np.median([(r.steps_to_solve, r.seconds_to_solve) for r in runs], 0))
+            jobs = (delayed(_to_the_bar)(agent, task, seed, checkpoints) for seed in range(4))
+            medians.append(np.median(Parallel(-1)(jobs), axis=0))
         ours, theirs = medians
         row(name, peer, ours[0], theirs[0], ours[1], theirs[1], ours[1] / theirs[1])
 
