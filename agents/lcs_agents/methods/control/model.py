@@ -55,14 +55,15 @@ class Model:
         self.threads = 1
         always = data.allowed.all(axis=0)
         self.defaults = always | ~always.any()
-        bounds, causes = _bounds(data), data.examples.inputs.shape[1]
-        errors = _errors(data, network, bounds["gap"][: data.size] > 0)
+        is_whole = (data.seen % 1 == 0).all(axis=0)
+        bounds, causes = _bounds(data, is_whole), data.examples.inputs.shape[1]
+        errors = _errors(data, network, bounds["gap"] > 0)
         self.members = list(map(_member, zip(*_for_imagining(data, network), strict=True), errors))
-        columns = frame.slots, data.units.centre, data.units.scale, (data.seen % 1 == 0).all(axis=0)
+        columns = frame.slots, data.units.centre, data.units.scale, is_whole
         padding = [data.size] * (causes - data.size - 1)
         self.setting = Setting(
             outputs=data.amounts.astype(np.float32),
-            bounds=bounds[: data.size].copy(),
+            bounds=bounds,
             causes=causes,
             horizon=horizon,
             kinks=blocked(np.insert(data.potential.slopes, padding, 0, axis=0)),
@@ -172,11 +173,12 @@ def _member(layers: tuple[np.ndarray, ...], errors: np.ndarray) -> Member:
     return Member(first, second, last, np.ascontiguousarray(errors, np.float32))
 
 
-def _bounds(data: Dataset) -> np.ndarray:
+def _bounds(data: Dataset, is_whole: np.ndarray) -> np.ndarray:
+    """Of the entries alone, since derived inputs are not predicted."""
     seen, bounds = data.seen, np.zeros(data.seen.shape[1], BOUNDS)
     least, most = seen.min(axis=0), seen.max(axis=0)
     has_two_values = ((seen == least) | (seen == most)).all(axis=0)
-    gap = np.where(has_two_values, most - least, (seen % 1 == 0).all(axis=0))
+    gap = np.where(has_two_values, most - least, is_whole)
     bounds["least"], bounds["most"] = data.units.standard(np.array([least, most]))
     bounds["gap"] = gap / data.units.scale
-    return bounds
+    return bounds[: data.size]
