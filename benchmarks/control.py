@@ -22,12 +22,12 @@ from lcs_agents import ControlLCS, ShortPolicy, evaluate
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import Task
+from lcs_agents.fitting.simplifying import simplified
+from lcs_agents.fitting.table import Table
 from lcs_agents.methods.control.network import MEMBERS
-from lcs_agents.methods.control.policy import Policy
 from lcs_agents.methods.control.race import Race
 from lcs_agents.methods.control.search import Search
 from lcs_agents.methods.control.shaping import Potential
-from lcs_agents.methods.control.simplifying import simplified
 
 ERROR_AND_DRIFT = "error = setpoint - temp\ndrift = total(error, 100)"
 
@@ -87,7 +87,7 @@ def _no_potential(states: np.ndarray, *_: Any) -> Potential:
     return Potential(np.zeros((states.shape[1] + 1, 0)), np.zeros(0))
 
 
-def _favourite_only(best: Policy, _: Policy, search: Search) -> list[Policy]:
+def _favourite_only(best: Table, _: Table, search: Search) -> list[Table]:
     return [simplified(best, search)]
 
 

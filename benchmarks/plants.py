@@ -272,6 +272,83 @@ class Dock(Plant):
         return *self.place, *self.velocity
 
 
+class SwingUp(Plant):
+    """Swing a hanging pendulum up with a weak motor. Only steps near the top pay, and torque costs.
+
+    Doing nothing returns 0, and the reference about 65.
+    """
+
+    observation_names = ("height", "side", "spin")
+    action_names = ("torque",)
+    observation_space = box((-1, 1), (-1, 1), (-8, 8))
+    action_space = box((-2, 2))
+    reference = """
+    if height > 0.8: torque = -10 side - 2 spin
+    otherwise: torque = spin
+    """
+    time_limit = 200
+
+    def start(self) -> None:
+        self.angle, self.spin = np.pi + self.np_random.uniform(-0.1, 0.1), 0.0
+
+    def advance(self, action: Any) -> float:
+        torque = min(max(float(action[0]), -2), 2)
+        self.spin = min(max(self.spin + 0.75 * np.sin(self.angle) + 0.15 * torque, -8), 8)
+        self.angle += 0.05 * self.spin
+        return (np.cos(self.angle) > 0.9) - 0.01 * torque**2
+
+    def readings(self) -> Any:
+        return np.cos(self.angle), np.sin(self.angle), self.spin
+
+
+class Cruise(Plant):
+    """Hold a speed against a slope that is not measured, and differs in each episode.
+
+    The reward is minus the squared error. The reference returns about -3.
+    """
+
+    observation_names = ("speed", "wanted")
+    action_names = ("pedal",)
+    observation_space = box((0, 60), (10, 30))
+    action_space = box((-1, 1))
+    reference = "always: pedal = 2 wanted - 2 speed + 0.2"
+    time_limit = 100
+
+    def start(self) -> None:
+        self.wanted, self.slope = self.np_random.uniform([10, -0.4], [30, 0.4])
+        self.speed = self.wanted + self.np_random.uniform(-2, 2)
+
+    def advance(self, action: Any) -> float:
+        self.speed += 0.5 * (min(max(float(action[0]), -1), 1) - self.slope) - self.speed**2 / 5000
+        return -((self.speed - self.wanted) ** 2)
+
+    def readings(self) -> Any:
+        return self.np_random.normal(self.speed, 0.02), self.wanted
+
+
+class ShapedAcrobot(gym.Wrapper):
+    """Acrobot that also pays the rise of its tip, as users add to speed learning up."""
+
+    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__(gym.make("Acrobot-v1"))
+
+    def reset(self, **arguments: Any) -> Any:
+        obs, info = self.env.reset(**arguments)
+        self.height = self._height(obs)
+        return obs, info
+
+    def step(self, action: Any) -> Any:
+        obs, reward, *others = self.env.step(action)
+        before, self.height = self.height, self._height(obs)
+        return obs, float(reward) + 20 * (self.height - before), *others
+
+    def _height(self, obs: np.ndarray) -> float:
+        return float(obs[1] * obs[3] - obs[0] * (1 + obs[2]))
+
+
+gym.register("plants/ShapedAcrobot-v0", f"{__name__}:ShapedAcrobot")
 PLANTS = {f"plants/{kind.__name__}-v0": kind for kind in Plant.__subclasses__()}
 for task, kind in PLANTS.items():
     gym.register(task, f"{__name__}:{kind.__name__}", max_episode_steps=kind.time_limit)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FLOORS = "engine envs storage encoding short evaluation policy_plot training rules base methods"
-FLOORS = [*FLOORS.split(), "bench", "studies", "cli"]
+FLOORS = "engine envs storage encoding short evaluation policy_plot fitting distillation training"
+FLOORS = [*FLOORS.split(), "rules", "base", "methods", "bench", "studies", "cli"]
 MODULES = {
     ".".join(path.relative_to(folder.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for folder in (ROOT / "lcs_gym", ROOT / "agents" / "lcs_agents")

@@ -10,6 +10,7 @@ from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.acs2 import ACS2
 from lcs_agents.methods.bucket_brigade import BucketBrigadeLCS
 from lcs_agents.methods.control import ControlLCS
+from lcs_agents.methods.distill import distill
 from lcs_agents.methods.planning import PlanningLCS
 from lcs_agents.methods.proportional import ProportionalLCS, proportional_shares
 from lcs_agents.methods.xcs import XCS
@@ -27,6 +28,7 @@ __all__ = [
     "ProportionalLCS",
     "RuleAgent",
     "ShortPolicy",
+    "distill",
     "evaluate",
     "load",
     "proportional_shares",

@@ -14,7 +14,7 @@ import torch
 
 from lcs_agents import PlanningLCS, evaluate, load
 from lcs_agents.envs import from_recipe
-from lcs_agents.rules import playing, shortening
+from lcs_agents.rules import inputs, shortening
 from pipeline_envs import Lamp, Track
 
 DAYS = {
@@ -26,8 +26,8 @@ DAYS = {
 
 @pytest.fixture(autouse=True)
 def short_plays(monkeypatch):
-    for module in (playing, shortening):
-        monkeypatch.setattr(module, "PLAYED_STEPS", 100)
+    monkeypatch.setattr(inputs, "PLAYED_STEPS", 100)
+    monkeypatch.setattr(shortening, "STEPS", 10 * 100)
 
 
 @pytest.mark.parametrize("name", DAYS)
@@ -35,7 +35,7 @@ def test_steps_after_the_thousandth_count(name):
     env = DAYS[name]()
     assert evaluate(lambda obs: 0, env, 3).returns.tolist() == [1080] * 3
     short = PlanningLCS(env, seed=0, gamma=0).learn(1440).compact(max_rules=4)
-    assert "returns 1440 against its 1440" in short.agreement
+    assert re.search(r"returns 1440 \(.* against its 1440 \(", short.agreement)
     assert evaluate(short, env, 2).returns.tolist() == [1440] * 2
 
 

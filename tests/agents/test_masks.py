@@ -11,7 +11,7 @@ from control_envs import NOT_YET
 from lcs_agents import ControlLCS, PlanningLCS, ShortPolicy, load
 from lcs_agents.encoding.actions import actions_for
 from lcs_agents.encoding.wrappers import entries_of
-from lcs_agents.rules import playing, shortening
+from lcs_agents.rules import inputs, shortening
 from lcs_agents.short import masks
 from lcs_agents.short.masks import MaskMemory
 from lcs_agents.short.rule_list import RuleList
@@ -22,9 +22,8 @@ ENTRIES = entries_of(spaces.Box(-1, 1, (4,), np.float64))
 
 @pytest.fixture(autouse=True)
 def short_plays(monkeypatch):
-    for module in (playing, shortening):
-        monkeypatch.setattr(module, "PLAYED_STEPS", 500)
-    monkeypatch.setattr(shortening, "MOST_CHANGES", 2)
+    monkeypatch.setattr(inputs, "PLAYED_STEPS", 500)
+    monkeypatch.setattr(shortening, "STEPS", 10 * 500)
 
 
 @pytest.fixture(scope="module")

@@ -29,8 +29,9 @@ from lcs_agents import (
 )
 from lcs_agents.cli import main
 from lcs_agents.encoding.features import Category
-from lcs_agents.rules import list_search, playing, shortening
-from lcs_agents.rules.best_condition import best_condition
+from lcs_agents.fitting import list_search
+from lcs_agents.fitting.best_condition import best_condition
+from lcs_agents.rules import inputs, shortening
 from lcs_agents.storage import archive
 
 METHODS = [PlanningLCS, XCS, ZCS, ACS2, ProportionalLCS, BucketBrigadeLCS]
@@ -93,9 +94,8 @@ class Quiz(gym.Env):
 
 @pytest.fixture
 def brief(monkeypatch):
-    for module in (playing, shortening):
-        monkeypatch.setattr(module, "PLAYED_STEPS", 200)
-    monkeypatch.setattr(shortening, "MOST_CHANGES", 10)
+    monkeypatch.setattr(inputs, "PLAYED_STEPS", 200)
+    monkeypatch.setattr(shortening, "STEPS", 3000)
     monkeypatch.setattr(list_search, "STEPS_A_RULE", 30)
 
 

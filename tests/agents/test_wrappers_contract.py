@@ -14,7 +14,7 @@ from stable_baselines3.common import vec_env as sb3
 from stable_baselines3.common.monitor import Monitor
 
 from lcs_agents import PlanningLCS, ShortPolicy, evaluate, load
-from lcs_agents.rules import playing, shortening
+from lcs_agents.rules import inputs, shortening
 from lcs_agents.training.vector import row
 from pipeline_envs import (
     DictTrack,
@@ -113,7 +113,7 @@ VECTOR = {
     "VecMonitor": (lambda: sb3.VecMonitor(sb3_pair()), True),
     "VecNormalize": (lambda: sb3.VecNormalize(sb3_pair()), True),
 }
-FIGURES = r"on ([\d.]+)% of .* returns (\S+) against its (\S+) over the same (\d+) episodes"
+FIGURES = r"on ([\d.]+)% of .* returns (\S+) \(.* against its (\S+) \(.* same (\d+) episodes"
 
 
 class Seeds:
@@ -124,9 +124,8 @@ class Seeds:
 
 @pytest.fixture(autouse=True)
 def short_and_watched(monkeypatch):
-    for module in (playing, shortening):
-        monkeypatch.setattr(module, "PLAYED_STEPS", 120)
-    monkeypatch.setattr(shortening, "MOST_CHANGES", 2)
+    monkeypatch.setattr(inputs, "PLAYED_STEPS", 120)
+    monkeypatch.setattr(shortening, "STEPS", 10 * 120)
     reset = Track.reset
 
     def watched(self, *, seed=None, options=None):
@@ -148,7 +147,8 @@ def freeze(env):
 def check_figures(agent, short, env):
     """The last episodes of `compact` are played again."""
     share, own, original, count = map(float, re.search(FIGURES, short.agreement).groups())
-    seeds = Seeds.used[-int(count) :]
+    played_twice = [seed for seed in dict.fromkeys(Seeds.used) if Seeds.used.count(seed) == 2]
+    seeds = [seed for seed in played_twice if abs(seed - Seeds.used[-1]) <= count][: int(count)]
     returns, steps = played(acting(agent), env, seeds)
     assert original == pytest.approx(np.mean(returns), rel=1e-3)
     assert own == pytest.approx(np.mean(played(acting(short), env, seeds)[0]), rel=1e-3)

@@ -5,9 +5,9 @@ import pytest
 
 from control_envs import HASTY, NOT_YET, Ferry, Pump
 from lcs_agents import ControlLCS, ShortPolicy
+from lcs_agents.fitting.table import Units, as_rules, as_table
 from lcs_agents.methods.control.dataset import longest_delay, without_glitches
 from lcs_agents.methods.control.experience import PAST, Experience
-from lcs_agents.methods.control.policy import Units, as_rules, as_table
 from lcs_agents.methods.control.rounds import next_round
 from lcs_agents.methods.control.shaping import potential_of
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from lcs_agents.fitting.table import Table
 from lcs_agents.methods.control.network import MEMBERS
-from lcs_agents.methods.control.policy import Policy
 from lcs_agents.methods.control.race import Contestant, Race, trust_for
 
 MODEL = SimpleNamespace(trust=np.full(MEMBERS, 1 / MEMBERS))
@@ -14,7 +14,7 @@ MODEL = SimpleNamespace(trust=np.full(MEMBERS, 1 / MEMBERS))
 
 def race_of(*imagined):
     """The first is the start."""
-    policy = Policy(np.zeros((0, 2)), (0,), (0,), 0)
+    policy = Table(np.zeros((0, 2)), (0,), (0,), 0)
     return Race([Contestant((), policy, not i, imagined=each) for i, each in enumerate(imagined)])
 
 

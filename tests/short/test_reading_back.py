@@ -12,8 +12,8 @@ from lcs_agents import ShortPolicy, load
 from lcs_agents.base.short_policy import blank_rules
 from lcs_agents.encoding import encoding_for
 from lcs_agents.encoding.features import Ranges
-from lcs_agents.rules.clauses import Clause, as_rules, choices_by
-from lcs_agents.rules.levels import level_count, levels_of
+from lcs_agents.encoding.levels import level_count, levels_of
+from lcs_agents.fitting.clauses import Clause, as_rules, choices_by
 from lcs_agents.short.parsing import parse_guards
 from short.cases import ROUND, Reference, env_of, episode, examples, policies, predicted, reread
 

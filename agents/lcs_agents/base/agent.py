@@ -12,7 +12,7 @@ import numpy as np
 from lcs_agents.base import classes
 from lcs_agents.base import settings as base
 from lcs_agents.base.policy import Policy
-from lcs_agents.envs import as_env, is_sb3, layers
+from lcs_agents.envs import as_env, has_spaces_alone, vec_normalize_of
 from lcs_agents.short.masks import MaskMemory
 from lcs_agents.training.runners import RECENT_EPISODES, Runner, run_with_progress_bar
 from lcs_gym import checks
@@ -32,6 +32,7 @@ class Agent(Policy):
     Args:
         env: an id, a Gymnasium Env or vector env, or an SB3 VecEnv. The name of an SB3 policy may
             come before it, as in `XCS("MlpPolicy", env)`; that and `device` are ignored.
+            For `learn_from`, anything with `observation_space` and `action_space` will do.
         seed: for the agent's own random numbers, and for the env's first reset.
         preset: the name of a set of published settings.
         encoding: how observations are read: a dict of options, or another agent's `encoding`.
@@ -79,7 +80,8 @@ class Agent(Policy):
         env = None
         if not isinstance(source, Blueprint):
             self._refuse_unknown(settings)
-            wanted, env = self.Settings.of(preset, settings), as_env(source)
+            wanted = self.Settings.of(preset, settings)
+            env = source if has_spaces_alone(source) else as_env(source)
             source = self.design(env, wanted, encoding)
         self._settings, self.encoding, self.actions = source
         self.masks = MaskMemory(len(self.entries), self.actions.count)
@@ -192,7 +194,7 @@ class Agent(Policy):
     @property
     def runner(self) -> Runner:
         if self._runner is None:
-            raise ValueError("this agent has no env; pass env= to load, or call set_env")
+            raise ValueError("this agent has no env to play; pass env= to load, or call set_env")
         return self._runner
 
     @property
@@ -206,15 +208,14 @@ class Agent(Policy):
 
     def get_env(self) -> Any:
         """The env as an SB3 `VecEnv`, or None. `env` holds it as it was given."""
-        if self._vec_env is None and self.env is not None:
+        if self._vec_env is None and self._runner is not None:
             from lcs_agents.training.sb3 import as_vec_env
 
             self._vec_env = as_vec_env(self.env)
         return self._vec_env
 
     def get_vec_normalize_env(self) -> Any:
-        wrappers = layers(self.env) if is_sb3(self.env, "VecEnvWrapper") else []
-        return next((env for env in reversed(wrappers) if is_sb3(env, "VecNormalize")), None)
+        return vec_normalize_of(self.env)
 
     def set_random_seed(self, seed: int) -> None:
         """Draw anew from here on; the env's next episodes follow at the next `set_env`."""
@@ -317,7 +318,8 @@ class Agent(Policy):
 
     def _attach(self, env: Any, given: Any = None, seed: int | None = None) -> None:
         seed = int(self.generator.integers(2**31)) if seed is None else seed
-        self._runner, self._vec_env = self.new_runner(env, seed), None
+        self._runner = None if has_spaces_alone(env) else self.new_runner(env, seed)
+        self._vec_env = None
         super()._attach(env, given)
 
     def _refuse_unknown(self, names: Iterable[str]) -> None:

@@ -17,7 +17,7 @@ from lcs_agents.encoding.wrappers import entries_of
 from lcs_agents.envs import as_env, has_spaces_alone
 from lcs_agents.evaluation import Evaluator
 from lcs_agents.evaluation.recording import record
-from lcs_agents.rules.clauses import stored_rules
+from lcs_agents.fitting.clauses import stored_rules
 from lcs_agents.short.c_export import c_source
 from lcs_agents.short.explanation import Decision, decision
 from lcs_agents.short.parsing import parse_policy

@@ -45,12 +45,15 @@ class Amounts:
     def to_env_batch(self, amounts: Any) -> np.ndarray:
         return np.array(amounts, self.dtype).reshape(-1, *self.shape)
 
-    def from_env(self, action: Any) -> np.ndarray:
+    def clipped(self, action: Any) -> np.ndarray:
         amounts = np.ravel(action)
         fits = amounts.dtype.kind in "fiu" and len(amounts) == len(self.low)
         if not (fits and np.isfinite(amounts).all()):
             raise ValueError(f"{action!r:.80} is not {len(self.low)} finite numbers")
-        clipped = amounts.clip(self.low, self.high)
+        return amounts.clip(self.low, self.high)
+
+    def from_env(self, action: Any) -> np.ndarray:
+        amounts, clipped = np.ravel(action), self.clipped(action)
         for entry in np.flatnonzero(abs(amounts - clipped) > 1e-6 * self.scale):
             raise ValueError(
                 f"{self.names[entry]} is {amounts[entry]:g}, outside its bounds of "

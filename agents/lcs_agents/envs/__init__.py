@@ -43,8 +43,10 @@ def as_env(env: Any) -> Any:
     if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
         if not isinstance(env, type) and hasattr(env, "step") and hasattr(env, "reset"):
             raise old_api_error(env)
+        hint = ". Without an env, give SimpleNamespace(observation_space=..., action_space=...)"
         raise ValueError(
             f"env is {env!r:.80}; expected an id, a Gymnasium Env or vector env, or an SB3 VecEnv"
+            + hint * isinstance(env, gym.Space | tuple)
         )
     return env
 
@@ -113,6 +115,11 @@ def layers(env: Any, sub_env: int = 0) -> list[Any]:
     if isinstance(env, SyncVectorEnv) or is_sb3(env, "DummyVecEnv"):
         return layers(env.envs[sub_env])
     return [env]
+
+
+def vec_normalize_of(env: Any) -> Any:
+    """The outermost, or None."""
+    return next((layer for layer in reversed(layers(env)) if is_sb3(layer, "VecNormalize")), None)
 
 
 def step_limit(env: Any) -> int | None:

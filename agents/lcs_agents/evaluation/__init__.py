@@ -94,7 +94,7 @@ class Evaluator:
         self.is_deterministic = bool(self.starts) and task.deterministic and is_bare(env)
         self.questions = getattr(task, "questions", 0) if ours else 0
         self.limit = step_limit(env) or max(FALLBACK_STEP_LIMIT, self.questions)
-        self._is_limit_known = ours or step_limit(env) is not None
+        self.is_limit_known = ours or step_limit(env) is not None
         # Where the aim is to reach food, starving early must not pass for arriving early.
         self.seeks_food = ends_at_food(task)
 
@@ -134,16 +134,20 @@ class Evaluator:
         return Evaluation(returns, steps, successes, exact, int(cut.sum()), shares, worst)
 
     def finds_longer_limit(
-        self, predict: Any, resets: Iterable[dict[str, Any]], played: Iterable[Episode]
+        self,
+        predict: Any,
+        resets: Iterable[dict[str, Any]],
+        played: Iterable[Episode],
+        longest: int = LONGEST_OWN_LIMIT,
     ) -> bool:
         """Follow episodes that were cut, once, and raise `limit` if the env keeps its own time."""
         cut = [reset for reset, episode in zip(resets, played, strict=False) if episode.was_cut]
-        if self._is_limit_known or not cut:
+        if self.is_limit_known or not cut:
             return False
-        self._is_limit_known = True
-        followed = play(predict, self.lanes[0], cut[:2], LONGEST_OWN_LIMIT)
+        self.is_limit_known = True
+        followed = play(predict, self.lanes[0], cut[:2], longest)
         if (first := next(followed)).was_truncated:
-            self.limit = LONGEST_OWN_LIMIT
+            self.limit = longest
         elif not first.was_cut and next(followed, first).steps == first.steps:
             self.limit = max(self.limit, first.steps)
         return self.limit > FALLBACK_STEP_LIMIT

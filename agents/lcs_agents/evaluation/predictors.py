@@ -25,10 +25,10 @@ def undoes_normalisers(agent: Any) -> bool:
     return hasattr(type(agent), "reading") and agent.entries.own_units
 
 
-def predict_of(agent: Any, deterministic: bool = True) -> Predict:
+def predict_of(agent: Any, deterministic: bool = True, scaler: Any = None) -> Predict:
     """Its `predict`, behind any VecNormalize that it needs, with masks if it takes any."""
     takes_masks = _takes_masks(agent.predict)
-    scaler = getattr(agent, "get_vec_normalize_env", lambda: None)()
+    scaler = scaler or getattr(agent, "get_vec_normalize_env", lambda: None)()
     if undoes_normalisers(agent):
         scaler = None
 

@@ -12,7 +12,7 @@ import numpy as np
 from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, VALUE
-from lcs_agents.rules.inputs import Inputs, distinct
+from lcs_agents.rules.inputs import Inputs, distinct_bits
 
 
 class Choices:
@@ -22,7 +22,7 @@ class Choices:
         layout, after = engine.layout, inputs.memories.copy()
         choices, _ = engine.predict(inputs.bits, after, masks=inputs.masks)
         situations = unpack(after[:, :-1], layout.length)
-        rows, _ = distinct(np.hstack([situations, inputs.masks]))
+        rows, _ = distinct_bits(situations, inputs.masks)
         self.bits, self.memories, self.masks = (column[rows] for column in inputs[:3])
         self.choices, self.situations = choices[rows], situations[rows]
         self.everything = (1 << len(rows)) - 1

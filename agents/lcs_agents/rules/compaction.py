@@ -11,12 +11,12 @@ from operator import or_
 import numpy as np
 
 from lcs_agents.encoding.features import Category
+from lcs_agents.encoding.levels import places_of
 from lcs_agents.engine.bits import pack
 from lcs_agents.engine.population import CARE
 from lcs_agents.rules.arrays import Rulebook
 from lcs_agents.rules.choices import Choices, as_set, with_later_ones
 from lcs_agents.rules.inputs import Inputs
-from lcs_agents.rules.levels import places_of
 from lcs_agents.rules.widening import Rules, is_short, widened
 
 _HOPELESS = 3  # times the widened rules: a subset that starts larger is not worth thinning out

@@ -3,26 +3,31 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from lcs_agents.distillation.playing import Player
 from lcs_agents.encoding import Encoding
 from lcs_agents.encoding.actions import Actions
 from lcs_agents.encoding.features import Feature, Ranges, Symbols
+from lcs_agents.encoding.levels import bits_of, level_count, levels_of, places_of
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, VALUE
 from lcs_agents.envs import from_recipe, mask_reader
 from lcs_agents.envs.wrappers import Change, is_bare, single_env
-from lcs_agents.rules.levels import bits_of, level_count, levels_of, places_of
-from lcs_agents.rules.playing import Playground, Situation, remembered
+from lcs_agents.evaluation import LONGEST_OWN_LIMIT
+from lcs_agents.fitting.frame import Frame
+from lcs_agents.fitting.plain_lists import distinct
 from lcs_agents.short.rule_list import RuleList
 from lcs_gym.mazes.maze import MazeEnv
 from lcs_gym.questions.question import QuestionEnv
 
 MOST_TO_LIST = 4096
+PLAYED_STEPS = 20_000
+_DETOURS = 0.1  # the share of random actions in half of the steps, to see more than one path
 
 
 class Inputs(NamedTuple):
@@ -57,21 +62,21 @@ def inputs_for(engine: Engine, sources: Sources) -> Inputs:
         if has_memory:
             raise ValueError("an agent with memory acts on whole episodes; call compact() alone")
         return inputs_without_play(engine, sources)
-    ground = playground(sources)
+    player = player_for(sources)
     if has_memory:
-        if ground is None:
+        if player is None:
             raise ValueError(
                 "compacting an agent with memory needs a single env to play; use set_env"
             )
-        with ground.borrowed():
-            return _played(engine, ground)
-    listed = _of_task(engine, ground) or _every_input(engine, sources.encoding.features)
-    if ground is None:
+        with player.borrowed():
+            return _played(engine, sources.encoding, player)
+    listed = _of_task(engine, sources, player) or _every_input(engine, sources.encoding.features)
+    if player is None:
         return listed or inputs_without_play(engine, sources)
-    with ground.borrowed():
-        if listed and not _has_masks(ground.env):
+    with player.borrowed():
+        if listed and not _has_masks(player.evaluator.lanes[0]):
             return listed
-        played = _played(engine, ground)
+        played = _played(engine, sources.encoding, player)
     if listed is None:
         return played
     source = listed.source.format(f"{len(listed.bits):,}")
@@ -90,7 +95,7 @@ def inputs_without_play(engine: Engine, sources: Sources) -> Inputs:
         source = "the {} different situations among the given observations"
         given = fresh_inputs(engine, encoding.bits_of_all(rows), source)
         return given._replace(masks=sources.bans.compiled.act(rows).allowed.view(bool))
-    if encoding.reads_task_bits and (listed := _of_task(engine, playground(sources))):
+    if encoding.reads_task_bits and (listed := _of_task(engine, sources, player_for(sources))):
         return listed
     if sources.stored is not None and len(sources.stored):
         return fresh_inputs(engine, sources.stored, "the {} situations stored while learning")
@@ -112,14 +117,15 @@ def examples(patterns: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
     return bits_of(np.minimum(levels_of(bits, features), np.array(counts, int) - 1), features)
 
 
-def playground(sources: Sources) -> Playground | None:
+def player_for(sources: Sources) -> Player | None:
     """On the agent's env as it was given, or one of its sub-envs, or else on one made anew."""
     undone = Change.UNITS if sources.encoding.entries.own_units else Change.NOTHING
     env = None if sources.env is None else single_env(sources.env, undone | Change.REWARD_UNITS)
     if env is None and sources.recipe:
         with suppress(ValueError):
             env = from_recipe(sources.recipe)
-    return None if env is None else Playground(env, sources.encoding, sources.actions, sources.user)
+    frame = Frame(RuleList(sources.encoding.entries, sources.actions), None, None, None)
+    return None if env is None else Player(env, sources.user, frame, seed=0)
 
 
 def fresh_inputs(engine: Engine, bits: np.ndarray, source: str = "") -> Inputs:
@@ -128,15 +134,9 @@ def fresh_inputs(engine: Engine, bits: np.ndarray, source: str = "") -> Inputs:
     return Inputs(bits, engine.blank_memories(len(bits)), masks, source)
 
 
-def choices_of(engine: Engine, bits: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    return engine.predict(bits, engine.blank_memories(len(bits)), masks=masks)[0]
-
-
-def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each different row of bits, and each row's number among those."""
-    packed = np.packbits(np.pad(rows.astype(bool), ((0, 0), (0, 1))), axis=1)
-    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+def distinct_bits(bits: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each different pair of rows, and each pair's number among those."""
+    return distinct(np.packbits(np.hstack([bits, masks]).astype(bool), axis=1))
 
 
 def _every_input(engine: Engine, features: Sequence[Feature]) -> Inputs | None:
@@ -149,11 +149,13 @@ def _every_row(features: Sequence[Feature]) -> np.ndarray:
     return bits_of(np.array(list(np.ndindex(*map(level_count, features))), int), features)
 
 
-def _of_task(engine: Engine, ground: Playground | None) -> Inputs | None:
+def _of_task(engine: Engine, sources: Sources, player: Player | None) -> Inputs | None:
     """All that one of our tasks can show when it asks for an action."""
-    if ground is None or not (ground.encoding.reads_task_bits and is_bare(ground.env)):
+    if player is None or not (
+        sources.encoding.reads_task_bits and is_bare(player.evaluator.lanes[0])
+    ):
         return None
-    task, vitals = ground.env.unwrapped, [0, 1]
+    task, vitals = player.evaluator.lanes[0].unwrapped, [0, 1]
     if isinstance(task, QuestionEnv) and 2**task.n_bits <= MOST_TO_LIST:
         views = _every_row([Symbols("question", task.n_bits)])
         source = "every question of the task ({} situations)"
@@ -176,24 +178,23 @@ def _has_masks(env: gym.Env) -> bool:
     return mask_reader(env)(info) is not None
 
 
-def _played(engine: Engine, ground: Playground) -> Inputs:
+def _played(engine: Engine, encoding: Encoding, player: Player) -> Inputs:
     """The agent's own episodes. With memory there are no detours, which it would not recall."""
-    memory, memories = engine.blank_memories(1), []
-
-    def recalling(situation: Situation, is_first: bool) -> int:
-        _, bits, mask = situation
-        memory[:] *= not is_first
-        memories.append(memory[0].copy())
-        return int(engine.predict(bits[None], memory, masks=mask)[0][0]) % engine.layout.actions
-
-    if engine.layout.length > engine.layout.perception:
-        played = ground.explore(recalling, detours=0)
-    else:
-        played = ground.explore(remembered(partial(choices_of, engine)))
-    source = f"the {{}} situations met in {len(played.ends):,} episodes"
-    source += ", which include every start" * bool(ground.starts)
-    source += ", under the env's action masks" * (not played.masks.all())
-    before = engine.blank_memories(len(played.bits))
-    if memories:  # the first are of an earlier try, if episodes turned out to be longer
-        before = np.array(memories[-len(played.bits) :])
-    return Inputs(played.bits, before, played.masks, source)
+    has_memory, starts = engine.layout.length > engine.layout.perception, player.evaluator.starts
+    player.find_time_limit(LONGEST_OWN_LIMIT)
+    lap = len(starts) if len(starts) < PLAYED_STEPS else 0
+    plays = [player.play(None, islice(player.resets(0), lap))] if lap else []
+    for seed, detours in (lap, 0), (None, _DETOURS * (not has_memory)):
+        plays.append(player.play(None, player.resets(seed), PLAYED_STEPS // 2, detours))
+    bits = encoding.bits_of_all(np.vstack([played.shown.states for played in plays]))
+    masks = np.vstack([played.shown.masks for played in plays])
+    lengths = [episode.steps for played in plays for episode in played.episodes]
+    memories, ends = engine.blank_memories(len(bits)), set(accumulate(lengths))
+    for step in range(1, len(bits) * has_memory):
+        if step not in ends:
+            memories[step] = memories[step - 1]
+            engine.predict(bits[step - 1 : step], memories[step : step + 1], masks=masks[step - 1])
+    source = f"the {{}} situations met in {len(lengths):,} episodes"
+    source += ", which include every start" * bool(lap)
+    source += ", under the env's action masks" * (not masks.all())
+    return Inputs(bits, memories, masks, source)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lcs_agents.encoding.features import Category, Feature, Ranges, Symbols
+from lcs_agents.encoding.levels import places_of
 from lcs_agents.engine.bits import pack
 from lcs_agents.engine.population import CARE, CHANGE, VALUE
 from lcs_agents.rules.choices import Choices, with_later_ones
-from lcs_agents.rules.levels import places_of
 
 Rules = tuple[np.ndarray, np.ndarray]  # records and patterns, as the engine reads and writes them
 MOST_RUNS = 4  # of neighbouring values, in what a widened rule says of a category

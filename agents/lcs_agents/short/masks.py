@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -38,6 +38,14 @@ class MaskMemory:
         self._switches = np.zeros(count)
         self._latest: dict[int, np.ndarray] = {}
         self._bans: tuple[Entries, tuple[ShortRule, ...]] | None = None
+
+    @classmethod
+    def of(cls, rows: np.ndarray, masks: np.ndarray) -> Self:
+        """Of one stream's steps."""
+        memory = cls(rows.shape[1], masks.shape[1])
+        for row, allowed in zip(rows, masks.view(np.uint8), strict=True) if not masks.all() else ():
+            memory.see(0, row, allowed)
+        return memory
 
     def see(self, stream: int, row: np.ndarray, allowed: np.ndarray) -> None:
         self._visits[row.tobytes(), allowed.tobytes()] += 1

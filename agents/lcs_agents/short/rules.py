@@ -105,3 +105,6 @@ class ShortRule(NamedTuple):
     def sources(self) -> Iterator[Source]:
         for each in (*(condition.left for condition in self.conditions), *self.amounts):
             yield from (source for _, source in each.terms)
+
+
+Rules = tuple[ShortRule, ...]

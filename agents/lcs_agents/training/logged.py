@@ -68,7 +68,14 @@ class LoggedSteps(NamedTuple):
 
 def logged_steps(entries: Entries, choices: AnyActions, given: Sequence[Any]) -> LoggedSteps:
     """Check all of a log, which is `given` column by column, before any of it is learned from."""
+    if hasattr(given[0], "iterate_episodes") and all(column is None for column in given[1:]):
+        given = _columns_of(given[0])
     columns = dict(zip(LoggedSteps._fields, given, strict=True))
+    if missing := [name for name in LoggedSteps._fields[:-1] if columns[name] is None]:
+        raise ValueError(
+            f"{missing[0]} is missing; give a Minari dataset alone, or else "
+            f"{', '.join(LoggedSteps._fields[:-1])} and, if it is known, truncated"
+        )
     _check_indices(columns)
     with _blamed("rewards"):
         count = len(_table(columns["rewards"]))
@@ -93,6 +100,26 @@ def logged_steps(entries: Entries, choices: AnyActions, given: Sequence[Any]) ->
     if isinstance(choices, Amounts):
         _warn_if_scaled(read["actions"], choices)
     return LoggedSteps(**read).in_order(slice(None, None, -1))
+
+
+def _columns_of(dataset: Any) -> list[Any]:
+    """Minari keeps an episode's observations in one array, which has one more than its steps."""
+    if not (episodes := list(dataset.iterate_episodes())):
+        raise ValueError("the dataset has no episodes")
+
+    def joined(parts: list[Any], rows: slice = slice(None)) -> Any:
+        if isinstance(parts[0], Mapping):
+            return {key: joined([part[key] for part in parts], rows) for key in parts[0]}
+        if isinstance(parts[0], tuple):
+            return tuple(joined(list(same), rows) for same in zip(*parts, strict=True))
+        return np.concatenate([part[rows] for part in parts])
+
+    observations, actions, rewards, terminated, truncated = (
+        [getattr(episode, name) for episode in episodes]
+        for name in ("observations", "actions", "rewards", "terminations", "truncations")
+    )
+    before, after = (joined(observations, rows) for rows in (slice(-1), slice(1, None)))
+    return [before, joined(actions), joined(rewards), after, joined(terminated), joined(truncated)]
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -229,15 +231,22 @@ class VectorRunner(Runner):
                 self.learner.begin(stream, row)
 
 
-def run_with_progress_bar(runner: Runner, steps: int, watcher: Watcher | None) -> None:
+@contextmanager
+def progress_of(what: str, steps: int, is_shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """A bar on stderr, and a function that takes the steps so far."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True)
+    with Progress(*columns, console=console, redirect_stdout=False, disable=not is_shown) as bar:
+        task = bar.add_task(what, total=steps)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def run_with_progress_bar(runner: Runner, steps: int, watcher: Watcher | None) -> None:
     size = runner.width * math.ceil(max(1, min(steps / 100, _LONGEST_STRETCH)) / runner.width)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        task = progress.add_task("learning", total=steps)
+    with progress_of("learning", steps) as show:
         for done in range(0, steps, size):
             if not runner.run(min(size, steps - done), watcher):
                 return
-            progress.update(task, completed=min(done + size, steps))
+            show(min(done + size, steps))

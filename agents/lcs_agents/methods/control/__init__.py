@@ -22,16 +22,17 @@ from lcs_agents.encoding.entries import LARGEST, Entries
 from lcs_agents.envs import size_of, space_of, step_limit
 from lcs_agents.envs.wrappers import Change, single_env
 from lcs_agents.evaluation import Evaluator
+from lcs_agents.fitting.frame import Frame
 from lcs_agents.methods.control import rounds
 from lcs_agents.methods.control.effects import EffectList, effects_in_words
-from lcs_agents.methods.control.frame import Frame
+from lcs_agents.methods.control.experience import ENDLESS
 from lcs_agents.methods.control.learner import ControlLearner
 from lcs_agents.methods.control.settings import LEAST_EFFORT, ControlSettings
 from lcs_agents.methods.control.stored import learner_arrays, restore_learner
 from lcs_agents.short.explanation import Decision
 from lcs_agents.short.program import Outcome
 from lcs_agents.short.rule_list import RuleList
-from lcs_agents.short.rules import ShortRule
+from lcs_agents.short.rules import Rules
 from lcs_agents.short.seen import Seen
 from lcs_agents.training.logged import logged_steps
 from lcs_agents.training.runners import CHANGING, EnvRunner, Runner, VectorRunner
@@ -141,13 +142,16 @@ class ControlLCS(Agent):
     def learn_from(
         self,
         observations: Any,
-        actions: Any,
-        rewards: Any,
-        next_observations: Any,
-        terminated: Any,
+        actions: Any = None,
+        rewards: Any = None,
+        next_observations: Any = None,
+        terminated: Any = None,
         truncated: Any = None,
     ) -> Self:
-        """Learn from logged steps, a row for each. No env step is taken or counted."""
+        """Learn from logged steps, a row for each, or from a Minari dataset. No env step is taken.
+
+        It imitates the log, and departs from that only with actions that the log supports.
+        """
         columns = observations, actions, rewards, next_observations, terminated, truncated
         log = logged_steps(self.entries, self.actions, columns)
         self.learner.learn_from(log, step_limit(self.env))
@@ -200,11 +204,13 @@ class ControlLCS(Agent):
         self.learner.threads = None if count is None else checks.whole_number("threads", count, 1)
 
     def __repr__(self) -> str:
-        figures = (
-            f"{name.partition('/')[2].replace('_', ' ')} {value:.4g}"
-            for name, value in self.own_log().items()
-        )
-        return "; ".join([super().__repr__()[:-1], *figures]) + ">"
+        parts = [super().__repr__()[:-1]]
+        if not math.isnan(self.real_return):
+            parts.append(f"real return {self.real_return:.4g}")
+        if not math.isnan(self.imagined_return):
+            note = ", an estimate that no real episode has confirmed" * math.isnan(self.real_return)
+            parts.append(f"imagined return {self.imagined_return:.4g}{note}")
+        return "; ".join(parts) + ">"
 
     @property
     def n_updates(self) -> int:
@@ -261,6 +267,7 @@ class ControlLCS(Agent):
         self.learner.settings = self.settings
 
     def new_runner(self, env: Any, seed: int) -> Runner:
+        self.learner.experience.assumed_limit = min(step_limit(env) or ENDLESS, ENDLESS)
         kind = EnvRunner if isinstance(env, gym.Env) else VectorRunner
         return kind(env, self.learner, self, seed)
 
@@ -299,7 +306,7 @@ class ControlLCS(Agent):
             self._short, self._made_from = ShortPolicy.of(self._with_frame(own)), made_from
         return self._short
 
-    def _with_frame(self, own: tuple[ShortRule, ...]) -> RuleList:
+    def _with_frame(self, own: Rules) -> RuleList:
         frame = self.learner.frame
         rules = replace(frame.rules(own), entries=self.encoding)
         return rules.obeying(self.masks.bans(self.encoding), fixed=len(frame.guards))

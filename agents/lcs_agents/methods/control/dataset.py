@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from lcs_agents.encoding.amounts import Amounts
-from lcs_agents.methods.control.frame import Frame
+from lcs_agents.fitting.frame import Frame
+from lcs_agents.fitting.table import Units, scales
 from lcs_agents.methods.control.network import Examples
-from lcs_agents.methods.control.policy import Units
 from lcs_agents.methods.control.shaping import potential_of
 
 _SAMPLE = 4000  # steps, for what need not be exact
 _UNUSUAL = 0.05  # of the values, at each end. A glitch lies 1 / this times their range away
 _ENDINGS = 0.05  # the least share of a batch that they get, since a rare one may matter most
+_DISTURBED = 0.3  # and that a disturbance may leave
 _LEFT_OVER = 0.7  # the share of an error that an earlier action may leave, if it is to count
 
 
@@ -34,14 +34,13 @@ class Dataset:
         self.steps = steps = without_glitches(steps, size)
         actions, ended = frame.guards.actions, steps["ended"]
         self.seen = np.vstack([steps["state"], steps["next"]])
-        box = (actions.centre, actions.scale) if isinstance(actions, Amounts) else np.ones((2, 0))
-        self.units = Units(self.seen.mean(axis=0), _scales(self.seen), *box)
+        self.units = Units.of(self.seen, actions)
         self.inputs = self.units.standard(steps["state"])
         states, nexts = self.inputs[:, :size], self.units.standard(steps["next"])[:, :size]
         usual = np.flatnonzero(~ended | ended.all())
         self.sample = rows = usual[:: len(usual) // _SAMPLE + 1]
         taken = steps["action"]
-        self.action_spreads = np.ones(actions.count) if actions.count else _scales(taken[usual])
+        self.action_spreads = np.ones(actions.count) if actions.count else scales(taken[usual])
         self.potential = potential_of(states[rows], taken[rows], steps["reward"][rows], nexts[rows])
         self.rewards = steps["reward"] - (self.potential(nexts) - self.potential(states)) * ~ended
 
@@ -49,22 +48,26 @@ class Dataset:
         amounts = np.column_stack([nexts - states, self.rewards, self.rewards])
         counts = np.column_stack([*[~ended] * (size + 1), ended])
         self.amounts = np.array(list(map(_summary, amounts.T, counts.T)))
-        centres, scales = self.amounts.T[:2]
-        amounts = (amounts - centres) / np.where(scales > 0, scales, 1) * counts
+        centres, spreads = self.amounts.T[:2]
+        amounts = (amounts - centres) / np.where(spreads > 0, spreads, 1) * counts
 
         causes = np.hstack([states, taken / self.action_spreads])
         self.delay = longest_delay(causes[rows], steps["past"][rows], amounts[rows])
         past = steps["past"][:, : self.delay] / self.action_spreads
+        causes = np.hstack([causes, past.reshape(len(steps), -1)])
+        _, episodes = np.unique(steps["episode"], return_inverse=True)
+        self.disturbances = disturbances(episodes, causes, amounts[:, :size], usual)
+        amounts[:, :size] -= self.disturbances[episodes]
         self.allowed = steps["allowed"] | ~steps["allowed"].any(axis=1, keepdims=True)
         self.rarity = max(1, _ENDINGS / ended.mean()) if ended.any() else 1
         chances = np.where(ended, self.rarity, 1)
         is_known = ~ended[:, None] & np.ones(actions.count, bool)
         self.examples = Examples(
-            _table(causes, past.reshape(len(steps), -1), np.ones(len(steps))),
+            _table(causes, np.ones(len(steps))),
             _table(amounts, ended, self.allowed),
             _table(counts, counts, np.ones(len(steps)), is_known),
             chances / chances.sum(),
-            scales[:size].astype(np.float32),
+            spreads[:size].astype(np.float32),
         )
 
 
@@ -99,12 +102,38 @@ def longest_delay(causes: np.ndarray, past: np.ndarray, effects: np.ndarray) -> 
     return delay
 
 
+def disturbances(
+    episodes: np.ndarray, causes: np.ndarray, changes: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """For each episode, what something unseen adds to every change, as a load or a wind would.
+
+    They are the fixed effects of a linear fit to the `rows`, and 0 where they explain little.
+    """
+    count = episodes.max() + 1
+    owners, causes, changes = episodes[rows], causes[rows], changes[rows]
+    lengths = np.bincount(owners, minlength=count)
+
+    def means(table: np.ndarray) -> np.ndarray:
+        return (
+            np.column_stack([np.bincount(owners, c, count) for c in table.T])
+            / lengths.clip(1)[:, None]
+        )
+
+    def left_by(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        inputs = np.column_stack([inputs, np.ones(len(inputs))])
+        return outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
+
+    within = causes - means(causes)[owners]
+    slopes = np.linalg.lstsq(within, changes - means(changes)[owners], 1e-6)[0]
+    left = changes - causes @ slopes
+    noise = ((left - means(left)[owners]) ** 2).sum(axis=0) / max(len(rows) - count, 1)
+    is_disturbed = noise < _DISTURBED * left_by(causes, changes).var(axis=0) - _UNUSUAL**4
+    # What stays the same within an episode is seen, and the networks may use it.
+    return means(left_by(causes[:, np.ptp(within, axis=0) < 1e-6], left)) * is_disturbed
+
+
 def _table(*columns: np.ndarray) -> np.ndarray:
     return np.column_stack(columns).astype(np.float32)
-
-
-def _scales(values: np.ndarray) -> np.ndarray:
-    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
 
 
 def _summary(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lcs_agents.encoding.amounts import Amounts, AnyActions
 from lcs_agents.engine.snapshot import copy_saved
 
 PAST = 8  # earlier actions that are kept with each step, since an effect may come late
@@ -12,11 +13,19 @@ _MOST_STARTS = 1000
 ENDLESS = 1000  # steps that count as an episode where there is no known limit
 
 
+def at_rest(actions: AnyActions) -> np.ndarray:
+    """The action before an episode, as it is remembered: no choice, or the amounts nearest 0."""
+    if not isinstance(actions, Amounts):
+        return np.zeros(actions.count, np.float32)
+    return (-actions.centre / actions.scale).clip(-1, 1).astype(np.float32)
+
+
 class Experience:
     """
     Attributes:
         seen: how many steps were ever added.
         time_limit: the most steps of an episode that was cut short, or 0.
+        assumed_limit: what stands in for that until it is known.
         longest: the most steps of an episode that has ended.
         reached: the most steps of any episode.
         ranges: the lowest and the highest values in the states that are no longer kept.
@@ -27,6 +36,7 @@ class Experience:
 
     def __init__(self, inputs: int, action_width: int, choices: int) -> None:
         self.seen = self.episodes = self.time_limit = self.longest = self.reached = self._kept = 0
+        self.assumed_limit = ENDLESS
         layout = [
             ("state", "f8", (inputs,)),
             ("action", "f4", (action_width,)),
@@ -35,6 +45,7 @@ class Experience:
             ("ended", "?"),
             ("allowed", "?", (choices,)),
             ("past", "f4", (PAST, action_width)),
+            ("episode", "i8"),
         ]
         self._steps = np.zeros(0, layout)
         self._starts = np.zeros((_MOST_STARTS, inputs))
@@ -52,7 +63,7 @@ class Experience:
     def horizon(self) -> int:
         """An episode that was cut short shows the time limit, unless another has outlasted it."""
         is_known = self.time_limit >= self.reached > 0
-        return self.time_limit if is_known else max(ENDLESS, self.longest)
+        return self.time_limit if is_known else max(self.assumed_limit, self.longest)
 
     def add(self, step: tuple[Any, ...]) -> None:
         if self._kept == len(self._steps):

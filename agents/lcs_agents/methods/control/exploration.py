@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from lcs_agents.encoding.amounts import Amounts
-from lcs_agents.methods.control.experience import PAST
-from lcs_agents.methods.control.frame import Frame
+from lcs_agents.fitting.frame import Frame
+from lcs_agents.methods.control.experience import PAST, at_rest
 from lcs_agents.methods.control.race import Contestant
 from lcs_agents.short.program import NO_RULE, Compiled
 
@@ -23,7 +23,7 @@ class Purpose(IntEnum):
 class Episode:
     """
     Attributes:
-        age: its steps.
+        number, age: its place among the episodes, and its steps.
         is_under_way: whether it is too late for a trial to begin.
         rules: the guards, and then any rules that it follows; None if they are to be chosen.
         contestant: whose trial it is, if it is one.
@@ -35,8 +35,8 @@ class Episode:
     def __init__(self, row: np.ndarray, frame: Frame) -> None:
         self.frame, self.actions, self.memory = frame, frame.guards.actions, frame.new_memory()
         self.state = frame.state(row, self.memory)
-        self.past = np.zeros((PAST, len(self.actions.names)), np.float32)
-        self.age, self.is_under_way = 0, False
+        self.past = np.tile(at_rest(self.actions), (PAST, 1))
+        self.number, self.age, self.is_under_way = 0, 0, False
         self.action: Any = None
         self.rules: Compiled | None = None
         self.contestant: Contestant | None = None

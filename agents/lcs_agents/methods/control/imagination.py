@@ -49,6 +49,7 @@ class Setting(NamedTuple):
         rarity: if there is any, it is paid in place of rewards: (entry, its bin, the next's bin).
         frame: the user's derived inputs and guards, which work in the env's units.
         amounts: the centre and the scale of each amount of an action.
+        at_rest: the action that is taken to have come before an episode.
     """
 
     outputs: np.ndarray
@@ -61,6 +62,7 @@ class Setting(NamedTuple):
     frame: Program
     inputs: np.ndarray
     amounts: np.ndarray
+    at_rest: np.ndarray
 
 
 class Scratch(NamedTuple):
@@ -204,18 +206,19 @@ def _episode(
 ) -> tuple[float, int]:
     """The return and the steps. It fades by its chance of ending, which is less noisy than a lot.
 
-    `start` is the state, and then the odds of each action.
+    `start` is the state, the episode's disturbance of each entry, and the odds of each action.
     """
     size, width, events = len(setting.bounds), len(scratch.action), 2 * len(setting.outputs)
     causes, outputs = scratch.two[HIDDEN:], scratch.outputs
     action, alive, steps = causes[size : size + width], 1.0, 0
     is_framed = len(setting.frame.derived) + len(setting.frame.rules) > 0
     for i in range(setting.causes):
-        causes[i] = start[i] if i < size else i == setting.causes - 1
+        causes[i] = start[i] if i < size else setting.at_rest[(i - size) % width]
+    causes[setting.causes - 1] = 1
     for i in range(len(scratch.memory)):
         scratch.memory[i] = 0
     for i in range(len(scratch.allowed)):
-        outputs[events + 1 + i] = start[size + i]
+        outputs[events + 1 + i] = start[2 * size + i]
     total = -_potential(setting, scratch)
     while steps < setting.horizon and alive >= FADED:
         for i in range(setting.causes - 2, size + width - 1, -1):
@@ -234,6 +237,8 @@ def _episode(
         chance: Any = 1 / (1 + math.exp(-outputs[events])) if outputs[events] > NEVER else ZERO
         if chance > 0:
             total += alive * chance * _potential(setting, scratch)
+        for i in range(size):
+            outputs[i] += start[size + i]
         _move_on(setting, causes, outputs, errors)
         paid = _reward(setting, outputs, size)
         paid += chance * (_reward(setting, outputs, size + 1) - paid)

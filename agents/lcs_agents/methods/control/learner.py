@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from lcs_agents.encoding.amounts import Amounts
+from lcs_agents.fitting.frame import Frame
 from lcs_agents.methods.control import rounds
 from lcs_agents.methods.control.dataset import Dataset
 from lcs_agents.methods.control.experience import ENDLESS, Experience
 from lcs_agents.methods.control.exploration import Episode, Purpose
-from lcs_agents.methods.control.frame import Frame
 from lcs_agents.methods.control.model import Model
 from lcs_agents.methods.control.network import MEMBERS, Network
+from lcs_agents.methods.control.offline import best_supported, closest_imitation, demonstrations
 from lcs_agents.methods.control.race import Contestant, Race
 from lcs_agents.methods.control.settings import ControlSettings
 from lcs_agents.short.program import Compiled
-from lcs_agents.short.rules import COMPUTED, ShortRule, Sum
+from lcs_agents.short.rules import Rules
 from lcs_agents.training.logged import LoggedSteps
 from lcs_agents.training.runners import CHANGING
 
-Rules = tuple[ShortRule, ...]
-_SHARES = (0.45, 0.4, 0.15)  # of the steps, for each `Purpose`
+_SHARES = (0.6, 0.25, 0.15)  # of the steps, for each `Purpose`
 _LEAST_NOISE, _MOST_RANDOM_CHOICES = 0.01, 0.3
 _STRETCH = 200  # steps for which a way of exploring is kept
 _REVIEW = 50  # steps, at least, between two looks at the race
@@ -47,12 +46,7 @@ class ControlLearner:
         self.frame, self.settings, self.generator = frame, settings, generator
         self.actions = actions = frame.guards.actions
         self.experience = Experience(len(frame.columns), len(actions.names), actions.count)
-        if isinstance(actions, Amounts):
-            nothing = np.clip(0, actions.low, actions.high).tolist()
-            constants = [ShortRule((), COMPUTED, tuple(Sum((), amount) for amount in nothing))]
-        else:
-            constants = [ShortRule((), choice) for choice in range(actions.count)]
-        baselines = dict.fromkeys(filter(None, [frame.start, *((rule,) for rule in constants)]))
+        baselines = dict.fromkeys(filter(None, [frame.start, *frame.constants()]))
         self.race = Race([Contestant.of(rules, frame, is_baseline=True) for rules in baselines])
         self.candidates: list[Rules] = []
         self.curious: Rules = ()
@@ -121,10 +115,29 @@ class ControlLearner:
             longest, is_limit = log.episode_length(time_limit)
             # A declared limit may be vast, and every imagined episode would be as long.
             self.experience.add_length(min(longest, max(ENDLESS, len(log.starts))), True, is_limit)
+        shown = demonstrations(self.experience.steps, self.frame)
+        with rounds.computing():
+            imitation = self._enter(
+                closest_imitation(shown, self.frame, self.settings, self.generator)
+            )
         for _round in range(_OFFLINE_ROUNDS):
             self.improve()
-            if self.race.champion.is_constant or not self.race.champion.returns:
-                self.race.leader = int(self.race.estimates()[0].argmax())  # on the model's word
+            self._enter(self.race.contestants[-1].rules)
+        race = self.race
+        if race.champion.is_constant or not race.champion.returns:  # real episodes count for more
+            is_given = race.champion.rules == self.frame.start
+            safe = race.champion if is_given else self._enter(imitation.rules)
+            with rounds.computing():
+                chosen = best_supported(safe, race, shown, self.model(), self.generator)
+            race.leader = race.contestants.index(chosen)
+
+    def _enter(self, rules: Rules) -> Contestant:
+        """The contestant with those rules, which the next round will not drop for being untried."""
+        every = self.race.contestants
+        if not (found := [each for each in every if each.rules == rules]):
+            every += (found := [Contestant.of(rules, self.frame)])
+        found[0].has_begun = True
+        return found[0]
 
     def improve(self) -> None:
         """One round. The agent changes only at its beginning and its end, under the lock."""
@@ -179,7 +192,8 @@ class ControlLearner:
         step = episode.step(row, mask, reward, terminated)
         if episode.age == 1:
             self.experience.add_start(step[0])
-        self.experience.add(step)
+            episode.number = self.experience.episodes
+        self.experience.add((*step, episode.number))
 
     def _finish(self, episode: Episode, terminated: bool) -> None:
         """Where an episode ends, or has lasted as long as one is taken to."""

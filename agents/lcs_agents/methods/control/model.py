@@ -9,8 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lcs_agents.engine.products import blocked
+from lcs_agents.fitting.demonstrations import defaults_of
+from lcs_agents.fitting.frame import Frame
+from lcs_agents.fitting.table import Table
 from lcs_agents.methods.control.dataset import Dataset
-from lcs_agents.methods.control.frame import Frame
+from lcs_agents.methods.control.experience import at_rest
 from lcs_agents.methods.control.imagination import (
     BOUNDS,
     INPUT,
@@ -20,7 +23,6 @@ from lcs_agents.methods.control.imagination import (
     imagine,
 )
 from lcs_agents.methods.control.network import HIDDEN, LARGEST_ERROR, MEMBERS, Network, spreads
-from lcs_agents.methods.control.policy import Policy
 
 _RARITY_BINS, _CURIOUS_HORIZON = 12, 200
 _UNSEEN_STARTS = 10
@@ -53,13 +55,11 @@ class Model:
         self.trust, self.imagined, self.length = np.full(MEMBERS, 1 / MEMBERS), 0, float(horizon)
         self.each: Callable[..., Any] = map
         self.threads = 1
-        always = data.allowed.all(axis=0)
-        self.defaults = always | ~always.any()
-        is_whole = (data.seen % 1 == 0).all(axis=0)
-        bounds, causes = _bounds(data, is_whole), data.examples.inputs.shape[1]
+        self.defaults = defaults_of(data.allowed)
+        bounds, causes = _bounds(data), data.examples.inputs.shape[1]
         errors = _errors(data, network, bounds["gap"] > 0)
         self.members = list(map(_member, zip(*_for_imagining(data, network), strict=True), errors))
-        columns = frame.slots, data.units.centre, data.units.scale, is_whole
+        columns = frame.slots, data.units.centre, data.units.scale, data.units.is_whole
         padding = [data.size] * (causes - data.size - 1)
         self.setting = Setting(
             outputs=data.amounts.astype(np.float32),
@@ -72,6 +72,7 @@ class Model:
             frame=frame.imagined.program,
             inputs=np.array(list(zip(*columns, strict=True)), INPUT),
             amounts=np.column_stack([data.units.action_centre, data.units.action_scale]),
+            at_rest=at_rest(frame.guards.actions),
         )
 
     def curious(self) -> Self:
@@ -109,13 +110,12 @@ class Model:
         """`states` are in the env's units."""
         bounds = self.setting.bounds  # a start may be a glitch
         first = self.units.standard(states)[:, : len(bounds)].clip(bounds["least"], bounds["most"])
-        starts = np.hstack([first, np.tile(self.defaults, (len(states), 1))])
+        disturbances = generator.choice(self.data.disturbances, len(states))
+        starts = np.hstack([first, disturbances, np.tile(self.defaults, (len(states), 1))])
         seeds = generator.integers(np.iinfo(np.uint64).max, size=len(states), dtype=np.uint64)
         return Trial(starts.astype(np.float32), seeds, members)
 
-    def returns(
-        self, policy: Policy, trial: Trial, weights: np.ndarray | None = None
-    ) -> np.ndarray:
+    def returns(self, policy: Table, trial: Trial, weights: np.ndarray | None = None) -> np.ndarray:
         """In each episode; with several `weights` for the policy, a row of them for each."""
         candidates = (policy.weights[None] if weights is None else weights).astype(np.float32)
         returns = np.empty((len(candidates), len(trial.seeds)))
@@ -173,12 +173,12 @@ def _member(layers: tuple[np.ndarray, ...], errors: np.ndarray) -> Member:
     return Member(first, second, last, np.ascontiguousarray(errors, np.float32))
 
 
-def _bounds(data: Dataset, is_whole: np.ndarray) -> np.ndarray:
+def _bounds(data: Dataset) -> np.ndarray:
     """Of the entries alone, since derived inputs are not predicted."""
     seen, bounds = data.seen, np.zeros(data.seen.shape[1], BOUNDS)
     least, most = seen.min(axis=0), seen.max(axis=0)
     has_two_values = ((seen == least) | (seen == most)).all(axis=0)
-    gap = np.where(has_two_values, most - least, is_whole)
+    gap = np.where(has_two_values, most - least, data.units.is_whole)
     bounds["least"], bounds["most"] = data.units.standard(np.array([least, most]))
     bounds["gap"] = gap / data.units.scale
     return bounds[: data.size]

@@ -5,14 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from lcs_agents.methods.control.frame import Frame
+from lcs_agents.fitting.frame import Frame
+from lcs_agents.fitting.table import Table, as_table
 from lcs_agents.methods.control.model import Model
 from lcs_agents.methods.control.network import MEMBERS
-from lcs_agents.methods.control.policy import Policy, as_table
-from lcs_agents.short.rules import ShortRule
+from lcs_agents.short.rules import Rules
 
 EVIDENCE = 0.4  # standard errors by which a challenger must lead
 HOPE = 2  # standard errors within which it is still worth an episode
+# As shares of a challenger's lead over a constant action: the fall that it may risk within
+# `_SAFETY` standard errors, and the doubt that one episode leaves, however well it went.
+_FALL, _SAFETY, _ONE_EPISODE = 0.1, 1.5, 0.3
 _MOST_CHALLENGERS, _MOST_EPISODES = 6, 1000
 _FIRST_DOUBT = 0.2  # of the model, and of one return, as a share of the spread of all returns
 _TINY = np.finfo(np.float32).tiny
@@ -30,8 +33,8 @@ class Contestant:
         expected: for each of those that has been looked at, the return on the model.
     """
 
-    rules: tuple[ShortRule, ...]
-    policy: Policy
+    rules: Rules
+    policy: Table
     is_baseline: bool = False
     has_begun: bool = False
     imagined: float = np.nan
@@ -40,7 +43,7 @@ class Contestant:
     expected: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, rules: tuple[ShortRule, ...], frame: Frame, is_baseline: bool = False) -> Self:
+    def of(cls, rules: Rules, frame: Frame, is_baseline: bool = False) -> Self:
         return cls(rules, as_table(rules, frame.columns), is_baseline)
 
     @property
@@ -100,15 +103,23 @@ class Race:
         for each in self.contestants:
             each.expected += (each.imagine_new_starts(model, generator) @ model.trust).tolist()
         worth, error = self.estimates()
-        is_played = np.array([bool(each.returns) for each in self.contestants])
-        doubt = np.hypot(error, error[self.leader])
-        margins = np.where(is_played, worth - worth[self.leader] - EVIDENCE * doubt, 0)
+        counts = np.array([len(each.returns) for each in self.contestants])
+        is_played, is_constant = counts > 0, [each.is_constant for each in self.contestants]
+        doubt, lead = (
+            np.hypot(error, error[self.leader]),
+            (worth - worth[is_constant].max()).clip(0),
+        )
+        risk = _SAFETY * np.hypot(doubt, _ONE_EPISODE * lead / counts.clip(1)) - _FALL * lead
+        needed = np.maximum(EVIDENCE * doubt, risk)
+        margins = np.where(is_played, worth - worth[self.leader] - needed, 0)
         if margins.max() > 0 and not is_played[self.leader]:
             self.turn = self.leader  # it is not given up on the model's word
             return
         if margins.max() > 0:
             self.leader = int(margins.argmax())
         hopes = worth + HOPE * error - worth[self.leader]
+        is_new = [not (each.has_begun or each.is_baseline) for each in self.contestants]
+        hopes[is_new] = hopes[is_new].clip(_TINY)  # the model may be too gloomy about all of them
         hopes[self.leader] = 0
         rival = int(hopes.argmax())
         is_leader_less_known = is_played[rival] and error[self.leader] > error[rival]

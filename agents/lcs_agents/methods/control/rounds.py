@@ -13,15 +13,15 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from lcs_agents.engine.jit import compile_notice
+from lcs_agents.fitting.simplifying import rounded, simplified
+from lcs_agents.fitting.table import Table, as_rules
 from lcs_agents.methods.control.dataset import Dataset
 from lcs_agents.methods.control.model import Model
 from lcs_agents.methods.control.network import Network
-from lcs_agents.methods.control.policy import Policy, as_rules
 from lcs_agents.methods.control.race import Contestant, Race
 from lcs_agents.methods.control.search import Search
 from lcs_agents.methods.control.settings import ControlSettings
-from lcs_agents.methods.control.simplifying import retuned, rounded, simplified
-from lcs_agents.short.rules import ShortRule
+from lcs_agents.short.rules import Rules
 
 FIRST_ROUND = 200
 _GROWTH, _LONG_WAIT, _LATE_GROWTH = 0.25, 4000, 0.1
@@ -72,9 +72,9 @@ def search_on(model: Model, settings: ControlSettings, generator: np.random.Gene
     return Search(model, settings, steps, generator)
 
 
-def rules_of(policy: Policy, model: Model) -> tuple[ShortRule, ...]:
+def rules_of(policy: Table, model: Model) -> Rules:
     """`policy` is in the env's units."""
-    return tuple(as_rules(policy, model.frame.columns, model.frame.guards.actions))
+    return as_rules(policy, model.frame.columns, model.frame.guards.actions)
 
 
 def next_race(old: Race, search: Search) -> Race:
@@ -98,33 +98,26 @@ def next_race(old: Race, search: Search) -> Race:
     lead = model.returns(best, trial).mean() - constant
     race.price = search.price = max(search.price, search.settings.term_price * lead)
     race.drop_the_worst()
-    for policy in proposals(best, standard(race.champion.policy), search):
-        challenger = Contestant.of(rules_of(rounded(policy, search), model), model.frame)
-        rate(challenger)
-        gain = challenger.imagined - race.champion.imagined
-        is_new = all(challenger.rules != each.rules for each in race.contestants)
-        if is_new and gain > race.price * (challenger.policy.size - race.champion.policy.size):
-            race.contestants.append(challenger)
+    proposal = rounded(simplified(best, search), search)
+    challenger = Contestant.of(rules_of(proposal, model), model.frame)
+    rate(challenger)
+    gain = challenger.imagined - race.champion.imagined
+    is_new = all(challenger.rules != each.rules for each in race.contestants)
+    if is_new and gain > race.price * (challenger.policy.size - race.champion.policy.size):
+        race.contestants.append(challenger)
     race.review(model, generator)
     return race
 
 
-def proposals(best: Policy, champion: Policy, search: Search) -> list[Policy]:
-    """The model's favourite and, in case the model is wrong about that, a small step."""
-    found = simplified(best, search), retuned(champion, search)
-    # A user's rule with a set of values is several in a table.
-    return [policy for policy in found if len(policy.tests) <= search.settings.max_rules]
-
-
-def curious_rules(search: Search) -> tuple[ShortRule, ...]:
+def curious_rules(search: Search) -> Rules:
     model = search.model
     seeker = search_on(model.curious(), search.settings, search.generator).restart()
     return rules_of(model.units.to_env(seeker), model)
 
 
 def shortened(
-    policy: Policy, model: Model, settings: ControlSettings, price: float, threads: int | None
-) -> tuple[tuple[ShortRule, ...], list[float]]:
+    policy: Table, model: Model, settings: ControlSettings, price: float, threads: int | None
+) -> tuple[Rules, list[float]]:
     """Rules within the limits of the `settings`, and the imagined returns of them and `policy`."""
     with computing(), on_threads(model, threads):
         search, original = (

@@ -2,28 +2,29 @@
 
 import math
 from collections.abc import Callable
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 
+from lcs_agents.fitting.evolution import Strategy, evolve
+from lcs_agents.fitting.simplifying import Judge
+from lcs_agents.fitting.table import Table, normalised
 from lcs_agents.methods.control.model import Model, Trial
-from lcs_agents.methods.control.policy import Policy, normalised
 from lcs_agents.methods.control.settings import ControlSettings
 from lcs_agents.short.rules import COMPUTED
 
 _CANDIDATES, _PARENTS, _GENERATIONS = 24, 6, 20
-_FASTEST_RATE, _NARROWING = 0.2, 0.9  # of the covariance, in a generation
+_STRATEGY = Strategy(_CANDIDATES, _PARENTS, narrowing=0.9)
 _TURNS = 8  # that a round should have; what is left of its steps goes into longer trials
 _RESTARTS = 4  # shapes that are tried for each restart or added rule
-SPREADS = (0.03, 0.1, 0.3)
+_SPREADS = (0.03, 0.1, 0.3)
 _DUEL = 24  # times as many episodes as a candidate gets in tuning
 
 
-class Search:
+class Search(Judge):
     """It may imagine about that many `steps`.
 
     Attributes:
-        price: the return that a term must earn.
         candidates: all that `improved` has tried.
     """
 
@@ -34,8 +35,10 @@ class Search:
         self.settings, actions = settings, model.frame.guards.actions
         self.choices, self.outputs = actions.count, 0 if actions.count else len(actions.names)
         self.generations = math.ceil(_GENERATIONS * math.sqrt(min(1, settings.effort)))
-        self.price = 0.0
-        self.candidates: list[Policy] = []
+        self.price, self.max_rules, self.max_terms = 0.0, settings.max_rules, settings.max_terms
+        self.units, inputs = model.units, model.data.inputs[model.data.sample]
+        self.covariance = inputs.T @ inputs / len(inputs)
+        self.candidates: list[Table] = []
 
     def trial(self, times: float = 1) -> Trial:
         """With that many times the episodes that a candidate gets in tuning."""
@@ -45,12 +48,21 @@ class Search:
     def duel(self, times: float = 1) -> Trial:
         return self.trial(times * _DUEL)
 
-    def fittest(self, policies: list[Policy], trial: Trial) -> Policy:
+    def scorer(self) -> Callable[[Table], float]:
+        trial = self.duel()
+        return lambda policy: float(self.model.returns(policy, trial).mean())
+
+    def retuned(self, table: Table) -> Table:
+        free = table.weights != 0
+        free[:, -1] = True
+        return self.tuned(table, self.generator.choice(_SPREADS[:2]), free)
+
+    def fittest(self, policies: list[Table], trial: Trial) -> Table:
         return max(
             policies, key=lambda p: self.model.returns(p, trial).mean() - self.price * p.size
         )
 
-    def improved(self, best: Policy) -> Policy:
+    def improved(self, best: Table) -> Table:
         """Candidates are tuned copies of the best, restarts, and copies with one more rule."""
         model, before, turns = self.model, self.model.imagined, self._turns()
         for number, turn in enumerate(cycle(turns)):
@@ -65,58 +77,40 @@ class Search:
                 best = candidate
         return best
 
-    def always_acts(self, policy: Policy) -> bool:
-        """If not, it would lean on the first allowed action, which no rule shows."""
-        return not self.choices or bool(self.model.defaults[policy.actions[-1]])
+    def always_acts(self, table: Table) -> bool:
+        return not self.choices or bool(self.model.defaults[table.actions[-1]])
 
-    def restart(self, most_terms: int | None = None) -> Policy:
+    def restart(self, most_terms: int | None = None) -> Table:
         """A good policy that owes nothing to earlier ones."""
-        most_terms = most_terms or self.settings.max_terms
+        most_terms = most_terms or self.max_terms
         start = self._best_of([self._blank() for _ in range(_RESTARTS)], most_terms)
-        return self.tuned(start, SPREADS[-1], self._free(start, most_terms))
+        return self.tuned(start, _SPREADS[-1], self._free(start, most_terms))
 
-    def tuned(self, policy: Policy, spread: float, free: np.ndarray | None = None) -> Policy:
-        """An evolution strategy on the `free` weights, which adapts their covariance."""
-        policy, generator = normalised(policy), self.generator
-        free = self._free(policy, self.settings.max_terms) if free is None else free
-        mean = policy.weights[free]
-        if not len(mean):
-            return policy
-        sizes = np.maximum(self._least(policy), np.linalg.norm(policy.weights[:, :-1], axis=1))[
-            :, None
-        ]
-        covariance = np.diag(np.broadcast_to(spread * sizes, free.shape)[free] ** 2)
-        shares = np.log(_PARENTS + 1 / 2) - np.log(np.arange(1, _PARENTS + 1))
-        shares, rate = shares / shares.sum(), min(_FASTEST_RATE, _PARENTS / 2 / len(mean))
-        weights = np.repeat(policy.weights[None], _CANDIDATES, axis=0)
-        for _generation in range(self.generations):
-            draws = generator.normal(size=(_CANDIDATES // 2, len(mean)))
-            moves = np.concatenate([draws, -draws]) @ np.linalg.cholesky(covariance).T
-            weights[:, free] = mean + moves
-            scores = self.model.returns(policy, self.trial(), weights).mean(axis=1)
-            if not np.ptp(scores):
-                break
-            parents = moves[np.lexsort((generator.random(_CANDIDATES), -scores))[:_PARENTS]]
-            mean = mean + shares @ parents
-            covariance = _NARROWING * (
-                (1 - rate) * covariance + rate * (parents.T * shares) @ parents
-            )
-        weights[0, free] = mean
-        return normalised(policy.with_weights(weights[0]))
+    def tuned(self, policy: Table, spread: float, free: np.ndarray | None = None) -> Table:
+        policy = normalised(policy)
+        free = self._free(policy, self.max_terms) if free is None else free
+        sizes = np.maximum(self._least(policy), np.linalg.norm(policy.weights[:, :-1], axis=1))
+        covariance = np.diag(np.broadcast_to(spread * sizes[:, None], free.shape)[free] ** 2)
 
-    def _turns(self) -> list[Callable[[Policy], Policy]]:
-        def extended(best: Policy) -> Policy:
+        def scores_of(weights: np.ndarray) -> np.ndarray:
+            return self.model.returns(policy, self.trial(), weights).mean(axis=1)
+
+        means = evolve(policy, free, covariance, scores_of, _STRATEGY, self.generator)
+        return normalised([policy, *islice(means, self.generations)][-1])
+
+    def _turns(self) -> list[Callable[[Table], Table]]:
+        def extended(best: Table) -> Table:
             start = self._best_of([self._grown(best) for _ in range(_RESTARTS)])
-            return self.tuned(start, SPREADS[1])
+            return self.tuned(start, _SPREADS[1])
 
         return [
-            lambda best: self.tuned(best, self.generator.choice(SPREADS)),
+            lambda best: self.tuned(best, self.generator.choice(_SPREADS)),
             lambda best: self.restart(),
             extended,
             lambda best: self.restart(most_terms=1),  # plain thresholds
         ]
 
-    def _least(self, policy: Policy) -> np.ndarray:
+    def _least(self, policy: Table) -> np.ndarray:
         """The least size of each row: for an amount, how much it has varied without an ending."""
         sizes = np.ones(len(policy.weights))
         sizes[~policy.is_test] = np.resize(
@@ -124,13 +118,13 @@ class Search:
         )
         return sizes
 
-    def _free(self, policy: Policy, most_terms: int | None) -> np.ndarray:
+    def _free(self, policy: Table, most_terms: int | None) -> np.ndarray:
         """With a limit on terms, a test keeps the inputs that it has."""
         free = (policy.weights != 0) | ~policy.is_test[:, None] | (most_terms is None)
         free[:, -1] = True
         return free
 
-    def _blank(self) -> Policy:
+    def _blank(self) -> Table:
         """A few rules, with different actions as far as there are any. Its rows are NaN."""
         generator = self.generator
         if self.choices:
@@ -140,35 +134,35 @@ class Search:
             actions = np.resize(order, rules).tolist()
         else:
             actions = [COMPUTED] * generator.choice([1, 2])
-        rules = min(len(actions), self.settings.max_rules)
+        rules = min(len(actions), self.max_rules)
         weights = np.full(
             (rules * (1 + self.outputs) - 1, self.model.data.inputs.shape[1] + 1), np.nan
         )
         tests = (1,) * (rules - 1) + (0,)
-        return Policy(weights, tests, tuple(actions[:rules][::-1]), self.outputs)
+        return Table(weights, tests, tuple(actions[:rules][::-1]), self.outputs)
 
-    def _grown(self, policy: Policy) -> Policy:
+    def _grown(self, policy: Table) -> Table:
         """With one more test or rule. The new tests are NaN."""
         rule = int(self.generator.integers(len(policy.tests)))
         if policy.tests[rule] == 1 and not self.generator.integers(_RESTARTS):
             return policy.with_test(rule)
-        if len(policy.tests) >= self.settings.max_rules:
+        if len(policy.tests) >= self.max_rules:
             return self._blank()
         action = int(self.generator.integers(self.choices)) if self.choices else COMPUTED
         return policy.with_rule(rule, int(self.generator.choice([1, 1, 2])), action)
 
-    def _best_of(self, blanks: list[Policy], most_terms: int | None = None) -> Policy:
+    def _best_of(self, blanks: list[Table], most_terms: int | None = None) -> Table:
         """One of them, with the best of many random rows in place of its NaNs."""
-        trial, policies, scores = self.trial(), list[Policy](), []
+        trial, policies, scores = self.trial(), list[Table](), []
         for blank in blanks:
-            weights = self._random_weights(blank, most_terms or self.settings.max_terms)
+            weights = self._random_weights(blank, most_terms or self.max_terms)
             policies += map(blank.with_weights, weights)
             scores += self.model.returns(blank, trial, weights).mean(axis=1).tolist()
         return self.fittest(
             [policies[i] for i in np.argsort(scores)[-_PARENTS:]], self.trial(_PARENTS)
         )
 
-    def _random_weights(self, blank: Policy, most_terms: int | None) -> np.ndarray:
+    def _random_weights(self, blank: Table, most_terms: int | None) -> np.ndarray:
         """Each new row has a few terms, and is 0 halfway between two known states."""
         generator, states = self.generator, self.model.data.inputs
         is_new = np.isnan(blank.weights[:, 0])

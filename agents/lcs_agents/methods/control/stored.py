@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from lcs_agents.engine.snapshot import within
-from lcs_agents.methods.control.learner import ControlLearner, Rules
+from lcs_agents.fitting.table import Table, as_rules
+from lcs_agents.methods.control.learner import ControlLearner
 from lcs_agents.methods.control.network import Network
-from lcs_agents.methods.control.policy import Policy, as_rules
 from lcs_agents.methods.control.race import Contestant, Race
 from lcs_agents.short.parsing import parse_policy
-from lcs_agents.short.rules import COMPUTED
+from lcs_agents.short.rules import COMPUTED, Rules
 
 _COUNTS = "rounds", "due", "reviewed"
 
@@ -89,7 +89,7 @@ def _restore_version_2(learner: ControlLearner, arrays: Mapping[str, np.ndarray]
     """Its policy was a table, and its steps had the mask from before them rather than after."""
     tests, choices = map(tuple, arrays["rules_0"].astype(int, casting="same_kind").tolist())
     actions, columns = learner.actions, learner.frame.columns
-    policy = Policy(arrays["weights_0"], tests, choices, 0 if actions.count else len(actions.names))
+    policy = Table(arrays["weights_0"], tests, choices, 0 if actions.count else len(actions.names))
     if not (
         min(tests) == tests[-1] == 0
         and set(choices) <= set(range(actions.count) or [COMPUTED])
@@ -98,8 +98,6 @@ def _restore_version_2(learner: ControlLearner, arrays: Mapping[str, np.ndarray]
     ):
         raise ValueError("its rules do not fit its inputs and actions")
     race = learner.race
-    race.contestants.insert(
-        0, Contestant.of(tuple(as_rules(policy, columns, actions)), learner.frame)
-    )
+    race.contestants.insert(0, Contestant.of(as_rules(policy, columns, actions), learner.frame))
     learner.experience.steps["allowed"] = False
     learner.rounds = int(arrays["figures"][0] > 0)

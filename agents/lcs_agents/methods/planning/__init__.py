@@ -12,6 +12,7 @@ from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.state import State
 from lcs_agents.engine.streams import Layout
+from lcs_agents.methods.planning import support
 from lcs_agents.methods.planning.buffer import ReplayBuffer, new_buffer
 from lcs_agents.methods.planning.kernels import METHOD, fit_rules
 from lcs_agents.methods.planning.pooling import is_chancy, pool
@@ -100,13 +101,16 @@ class PlanningLCS(RuleAgent):
     def learn_from(
         self,
         observations: Any,
-        actions: Any,
-        rewards: Any,
-        next_observations: Any,
-        terminated: Any,
+        actions: Any = None,
+        rewards: Any = None,
+        next_observations: Any = None,
+        terminated: Any = None,
         truncated: Any = None,
     ) -> Self:
-        """Learn from logged steps, a row for each. No env step is taken or counted."""
+        """Learn from logged steps, a row for each, or from a Minari dataset. No env step is taken.
+
+        Its rules prefer no action that the log does not support.
+        """
         columns = observations, actions, rewards, next_observations, terminated, truncated
         steps = logged_steps(self.entries, self.actions, columns)
         for rows in (steps.observations, steps.next_observations):
@@ -124,7 +128,7 @@ class PlanningLCS(RuleAgent):
                 self.engine.state.streams.records["choice"][0] = steps.actions[step]
                 outcome = float(steps.rewards[step]), bool(steps.terminated[step]), False
                 learner.observe(0, steps.next_observations[step], anything, *outcome)
-            self._review(is_last=True)
+            self._review_log()
         return self
 
     @property
@@ -162,16 +166,34 @@ class PlanningLCS(RuleAgent):
             counters["next_review"] = time + min(max(time // 10, SHORTEST_WAIT), LONGEST_WAIT)
         return int(counters["next_review"]) - time
 
-    def _review(self, is_last: bool = False) -> None:
+    def _review(self) -> None:
         """Decide whether chance plays a part, and if so plan and induce over the pooled steps."""
-        state, counters = self.engine.state, self.buffer.counters[0]
+        if self._pool():
+            fit_rules(self.engine.state, PASSES)
+
+    def _review_log(self) -> None:
+        state, visits = self.engine.state, support.visits_of(self.buffer)
+        has_explored = not support.follows_a_policy(self.buffer)
+        unsupported = (visits == 0) & visits.any(axis=0)
+        if has_explored:
+            unsupported &= ~visits.any(axis=1, keepdims=True)
+        with support.forbidden(self.buffer, unsupported):
+            self._pool()
+            if not self.buffer.counters["pooling"][0]:
+                support.settle_warily(state)
+        idle = support.no_better_than_usual(self.buffer, visits, has_explored)
+        support.rule_out(self.buffer, unsupported | idle)
+        fit_rules(state, LOGGED_PASSES)
+
+    def _pool(self) -> bool:
+        """Returns whether the payoffs have moved."""
+        counters = self.buffer.counters[0]
         is_due = not self.anticipates and is_chancy(counters)  # an effect cannot be pooled
         has_moved = is_due or counters["pooling"]
-        counters["pooling"] = is_due and pool(self.buffer, self.settings, state.rng)
+        counters["pooling"] = is_due and pool(self.buffer, self.settings, self.engine.state.rng)
         if has_moved and not counters["pooling"]:
             counters["unsettled"] = counters["states"]
-        if has_moved or is_last:
-            fit_rules(state, LOGGED_PASSES if is_last else PASSES)
+        return bool(has_moved)
 
     def stored_perceptions(self) -> np.ndarray:
         stored = self.buffer.situations[: self.buffer.counters["states"][0]]

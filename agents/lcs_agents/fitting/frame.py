@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from lcs_agents.encoding.amounts import Amounts
 from lcs_agents.short.parsing import parse_guards, parse_inputs, parse_policy
 from lcs_agents.short.program import Compiled
 from lcs_agents.short.rule_list import RuleList
-from lcs_agents.short.rules import ShortRule, Sum
+from lcs_agents.short.rules import COMPUTED, Rules, ShortRule, Sum
 
 
 class Frame:
@@ -52,6 +53,13 @@ class Frame:
 
     def rules(self, own: Sequence[ShortRule]) -> RuleList:
         return replace(self.guards, rules=(*self.guards, *own))
+
+    def constants(self) -> list[Rules]:
+        """Each choice, or else the amounts that are nearest to 0."""
+        if not isinstance(actions := self.guards.actions, Amounts):
+            return [(ShortRule((), choice),) for choice in range(actions.count)]
+        nothing = np.clip(0, actions.low, actions.high).tolist()
+        return [(ShortRule((), COMPUTED, tuple(Sum((), amount) for amount in nothing)),)]
 
     def over_states(self, own: Sequence[ShortRule]) -> Compiled:
         """The guards and then these rules, which take states and so need no memory."""

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from lcs_agents.encoding.amounts import Amounts, AnyActions
-from lcs_agents.short.rules import Condition, ShortRule, Source, Sum
+from lcs_agents.short.rules import Condition, Rules, ShortRule, Source, Sum
 
 _NEAR = 1e-6  # how far beyond a threshold, for its size, a value counts as equal to it
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
+class Table:
     """Each rule owns some rows of `weights`: its tests, and then its outputs if it computes any.
 
     Attributes:
@@ -101,55 +101,80 @@ class Units:
     scale: np.ndarray
     action_centre: np.ndarray
     action_scale: np.ndarray
+    is_whole: np.ndarray
+
+    @classmethod
+    def of(cls, states: np.ndarray, actions: AnyActions) -> Self:
+        box = (actions.centre, actions.scale) if isinstance(actions, Amounts) else np.ones((2, 0))
+        return cls(
+            states.mean(axis=0), scales(states), box[0], box[1], (states % 1 == 0).all(axis=0)
+        )
 
     def standard(self, states: np.ndarray) -> np.ndarray:
         return (states - self.centre) / self.scale
 
-    def to_standard(self, policy: Policy) -> Policy:
-        weights, computes = policy.weights.copy(), ~policy.is_test
+    def to_standard(self, table: Table) -> Table:
+        weights, computes = table.weights.copy(), ~table.is_test
         weights[:, -1] += weights[:, :-1] @ self.centre
         weights[:, :-1] *= self.scale
-        weights[computes, -1] -= np.tile(self.action_centre, len(policy.tests))
-        weights[computes] /= np.tile(self.action_scale, len(policy.tests))[:, None]
-        return normalised(policy.with_weights(weights))
+        weights[computes, -1] -= np.tile(self.action_centre, len(table.tests))
+        weights[computes] /= np.tile(self.action_scale, len(table.tests))[:, None]
+        return normalised(table.with_weights(weights))
 
-    def to_env(self, policy: Policy) -> Policy:
-        weights, computes = policy.weights.copy(), ~policy.is_test
-        weights[computes] *= np.tile(self.action_scale, len(policy.tests))[:, None]
-        weights[computes, -1] += np.tile(self.action_centre, len(policy.tests))
+    def to_env(self, table: Table) -> Table:
+        weights, computes = table.weights.copy(), ~table.is_test
+        weights[computes] *= np.tile(self.action_scale, len(table.tests))[:, None]
+        weights[computes, -1] += np.tile(self.action_centre, len(table.tests))
         weights[:, :-1] /= self.scale
         weights[:, -1] -= weights[:, :-1] @ self.centre
-        return policy.with_weights(weights)
+        return table.with_weights(weights)
 
 
-def normalised(policy: Policy) -> Policy:
+def scales(values: np.ndarray) -> np.ndarray:
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+
+
+def normalised(table: Table) -> Table:
     """The same policy, with each test's weights of length 1."""
-    lengths = np.linalg.norm(policy.weights[:, :-1], axis=1)
-    lengths[~policy.is_test | (lengths == 0)] = 1
-    return policy.with_weights(policy.weights / lengths[:, None])
+    lengths = np.linalg.norm(table.weights[:, :-1], axis=1)
+    lengths[~table.is_test | (lengths == 0)] = 1
+    return table.with_weights(table.weights / lengths[:, None])
 
 
-def as_rules(policy: Policy, columns: Sequence[Source], actions: AnyActions) -> list[ShortRule]:
+def numbers_in(rules: Rules) -> int:
+    """What there is to read: weights, thresholds, and the runs of a set."""
+    count = sum(len(each.terms) + 1 for rule in rules for each in rule.amounts)
+    for left, intervals, _ in (condition for rule in rules for condition in rule.conditions):
+        count += len(intervals) if len(intervals[0].sides) > 1 else len(left.terms)
+    return count
+
+
+def length_of(rules: Rules) -> int:
+    """What a list is charged for."""
+    return numbers_in(rules) + len(rules)
+
+
+def as_rules(table: Table, columns: Sequence[Source], actions: AnyActions) -> Rules:
     """In the env's units. A term of weight 1 leads, and a fixed amount is shown as it acts."""
     sums = []
-    for *weights, constant in policy.weights.tolist():
+    for *weights, constant in table.weights.tolist():
         terms = [
             (weight, source) for weight, source in zip(weights, columns, strict=True) if weight
         ]
         sums.append(Sum(tuple(sorted(terms, key=lambda term: abs(term[0]) != 1)), constant + 0.0))
     rules = []
-    for first, after, choice in policy.layout.tolist():
-        amounts = sums[after : after + policy.outputs]
+    for first, after, choice in table.layout.tolist():
+        amounts = sums[after : after + table.outputs]
         if isinstance(actions, Amounts):
             bounded = zip(amounts, actions.low, actions.high, strict=True)
             amounts = [
                 a if a.terms else Sum((), min(max(a.constant, lo), hi)) for a, lo, hi in bounded
             ]
         rules.append(ShortRule(tuple(map(_above_zero, sums[first:after])), choice, tuple(amounts)))
-    return rules
+    return tuple(rules)
 
 
-def as_table(rules: Sequence[ShortRule], columns: Sequence[Source]) -> Policy:
+def as_table(rules: Sequence[ShortRule], columns: Sequence[Source]) -> Table:
     """The reverse of `as_rules`. A rule with a set of values becomes one for each of its runs."""
 
     def row(each: Sum, sign: float = 1, shift: float = 0) -> list[float]:
@@ -179,7 +204,7 @@ def as_table(rules: Sequence[ShortRule], columns: Sequence[Source]) -> Policy:
             tests.append(len(own))
             choices.append(choice)
     table = np.reshape(weights, (-1, len(columns) + 1)).astype(float)
-    return Policy(table, tuple(tests), tuple(choices), len(rules[0].amounts))
+    return Table(table, tuple(tests), tuple(choices), len(rules[0].amounts))
 
 
 def _shift(sign: str, threshold: float) -> float:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lcs_agents.encoding.features import Feature, Ranges, Runs, Symbols
-from lcs_agents.rules.best_condition import best_condition
-from lcs_agents.rules.levels import level_count
+from lcs_agents.encoding.levels import level_count
+from lcs_agents.fitting.best_condition import best_condition
+from lcs_agents.fitting.clauses import Clause
+from lcs_agents.fitting.demonstrations import defaults_of
 
-PRICE = 0.004  # of each rule and each bound in it, as a share of the loss
+PRICE = 0.004  # of each bound, and twice of each rule, as a share of the loss
 STEPS_A_RULE = 150
 MOST_SITUATIONS = 4000
 MOST_WORK = 1e8  # situations times features and rules, over all steps
@@ -44,8 +46,8 @@ def best_list(
     features: Sequence[Feature],
     max_rules: int,
     rng: np.random.Generator,
-) -> list[tuple[dict[int, Runs], int]]:
-    """The runs of levels that each rule accepts, and its action's index. The last accepts all.
+) -> list[Clause]:
+    """At most that many rules, of which the last accepts all.
 
     The arrays have a row for each situation; `masks` and `losses` have a column for each action.
     """
@@ -57,7 +59,8 @@ def best_list(
         levels, masks, losses = levels[rows], masks[rows], losses[rows] / chances[rows, None]
     search = _Search(levels, masks, losses, features, rng)
     best = search.run(max_rules - 1)
-    return [*((search.runs_of(rule), rule.action) for rule in best.rules), ({}, best.default)]
+    clauses = [Clause(search.runs_of(rule), rule.action) for rule in best.rules]
+    return [*clauses, Clause({}, best.default)]
 
 
 class _Search:
@@ -81,6 +84,7 @@ class _Search:
         # A masked default gives way to the first allowed action.
         fallback = losses[np.arange(len(losses)), masks.argmax(axis=1)]
         self.masks, self.losses = masks.T.copy(), np.where(masks.T, losses.T, fallback).copy()
+        self.defaults = defaults_of(masks)
         self.negligible = 1e-6 * self.losses.sum(axis=1).min() + 1e-300
 
     def run(self, room: int) -> _List:
@@ -122,7 +126,7 @@ class _Search:
                 deciders += is_open
                 acting.append(rule)
         if default is None:
-            default = int((self.losses @ is_open).argmin())
+            default = int(np.where(self.defaults, self.losses @ is_open, np.inf).argmin())
         actions = np.array([*(rule.action for rule in acting), default])
         losses = self.losses[actions[deciders], np.arange(count)]
         cost = (losses.sum() + self.negligible) * (1 + PRICE * sum(rule.size for rule in acting))
@@ -142,8 +146,9 @@ class _Search:
         rules, default, rng = list(present.rules), present.default, self.rng
         if rules and rng.random() < 0.4:
             return self._refitted(present, int(rng.integers(len(rules))))
-        if rules and rng.random() < 0.1:  # the default becomes another rule's action
-            default = rules[int(rng.integers(len(rules)))].action
+        others = [rule.action for rule in rules if self.defaults[rule.action]]
+        if others and rng.random() < 0.1:  # the default becomes another rule's action
+            default = others[int(rng.integers(len(others)))]
             rules = [rule for rule in rules if rule.action != default]
         else:
             for _ in range(min(int(rng.integers(len(rules) >= room, 3)), len(rules))):
@@ -207,4 +212,4 @@ class _Search:
         shape = self.ranks, self.sizes, self.is_range
         bounds = best_condition(*shape, gains, price, order, accepted, misses, scratch)
         applies = (misses == 0) & self.masks[action]
-        return [_Rule(action, accepted, applies, bounds + 1)] if bounds or not applies.all() else []
+        return [_Rule(action, accepted, applies, bounds + 2)] if bounds or not applies.all() else []

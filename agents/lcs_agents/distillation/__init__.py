@@ -1,0 +1,151 @@
+"""A short list of rules from a teacher, by DAgger: pupils act, and the teacher labels their states.
+
+Imitation alone does not say which pupil will do well, so many are fitted and real episodes choose.
+The winner is shortened as far as costs it little, and then tuned on real episodes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lcs_agents.distillation.costs import regrets
+from lcs_agents.distillation.heats import refinements, winner
+from lcs_agents.distillation.playing import Played, Player
+from lcs_agents.fitting.demonstrations import Demonstrations
+from lcs_agents.fitting.pupils import Fitter
+from lcs_agents.fitting.table import length_of
+from lcs_agents.short.rules import Rules
+
+# The shares of the steps that have been taken by the end of each stage:
+SHOWN, IMITATED, CHOSEN, SHORTENED, REFINED, CHECKED = 0.04, 0.4, 0.46, 0.5, 0.86, 0.9
+_PHASES, _SLICE = 3, 1000  # times that plain lists are fitted, and steps that a pupil plays
+_FINALISTS = 8
+_DETOURS = 0.3
+_EXACT = 0.995  # a pupil that acts alike this often is taken to be its teacher
+
+
+class _Pupil(NamedTuple):
+    rules: Rules
+    mean_return: float
+
+
+class Distillation:
+    """It takes at most that many `steps`, and leaves a tenth of them for checking the result.
+
+    Args:
+        term_price: the return that a number must earn, as a share of the best pupil's lead over
+            a constant action.
+    """
+
+    def __init__(self, player: Player, fitter: Fitter, steps: int, term_price: float) -> None:
+        self.player, self.fitter, self.steps, self.term_price = player, fitter, steps, term_price
+        self.plays: list[Played] = []
+        self.pupils: list[_Pupil] = []
+
+    def run(self) -> Rules:
+        player, fitter = self.player, self.fitter
+        player.budget = self.steps // 10
+        player.find_time_limit(self.steps // 10)
+        player.budget += player.steps
+        self.plays.append(player.play(None, player.resets(), SHOWN * self.steps))
+        if not self.plays[0].episodes:
+            raise ValueError(
+                f"steps is {self.steps:,}, and an episode takes over a tenth of that; give more"
+            )
+        longest = max(episode.steps for episode in self.plays[0].episodes)
+        player.budget = min(int(CHECKED * self.steps), self.steps - 2 * longest)
+        self._try(fitter.constant(self.shown()))
+        is_exact = any(self._is_exact(rules) for rules in self._imitations())
+        best = self._winner([pupil.rules for pupil in self._ranked()[:_FINALISTS]], CHOSEN)
+        own = self.shown() if is_exact else self._states_of(best)
+        forms = list(fitter.shortenings(best, own))
+        # Returns are noisy, so a longer form must at least act differently.
+        faithful = [rules for rules in forms if self._acts_as(rules, own)]
+        shortest = sorted(faithful, key=lambda rules: (len(rules), length_of(rules)))[:1]
+        best = self._winner(shortest + [r for r in forms if r not in faithful], SHORTENED)
+        if not is_exact and (start := fitter.as_start(best, own)):
+            refined = list(refinements(player, *start, self._left(REFINED)))
+            tried = [
+                fitter.rounded(rules, own) for rules in refined[:: -(len(refined) // 4 + 1)][:2]
+            ]
+            best = self._winner([best, *tried], CHECKED)
+        player.budget = self.steps
+        return best
+
+    def shown(self) -> Demonstrations:
+        """All that the teacher has labelled, but for where a guard acts, unless that is all."""
+        return Demonstrations.joined(played.shown for played in self.plays).rows(self._is_free())
+
+    def _is_free(self) -> np.ndarray:
+        is_free = np.concatenate([played.is_free for played in self.plays])
+        return is_free | ~is_free.any()
+
+    def _imitations(self) -> Iterator[Rules]:
+        """Each has played by the time that it is yielded."""
+        player, fitter, begin = self.player, self.fitter, self.player.steps
+        recurs = fitter.has_plain_lists and fitter.recurs(self.shown())
+        if recurs:
+            steps = 2 * SHOWN * self.steps
+            self._keep(player.play(None, player.resets(), steps, _DETOURS))
+        for phase in range(1, _PHASES + 1):
+            if fitter.has_plain_lists:
+                shown = self.shown()
+                costs = [shown.disagreements()]
+                if recurs:
+                    every = np.vstack([fitter.situations(played.shown) for played in self.plays])
+                    costs.append(regrets(every, self.plays)[self._is_free()])
+                yield from [self._try(fitter.plain(shown, each), SHOWN / 2) for each in costs]
+            stop = begin + (IMITATED * self.steps - begin) * phase / _PHASES
+            while fitter.has_sums and player.steps < stop:
+                yield self._try(fitter.with_sums(self.shown(), self._next_length()))
+
+    def _next_length(self) -> int:
+        """About that of one of the best pupils so far. The first may be as long as is allowed."""
+        if len(self.pupils) == 1:
+            return self.fitter.max_rules
+        generator, best = self.player.generator, self._ranked()[: _FINALISTS // 2]
+        return max(
+            1, len(best[generator.integers(len(best))].rules) + generator.choice([-1, 0, 0, 1])
+        )
+
+    def _try(self, rules: Rules, share: float = 0) -> Rules:
+        steps = max(share * self.steps, min(_SLICE, SHOWN * self.steps / 2))
+        if self._keep(played := self.player.play(rules, self.player.resets(), steps, asks=True)):
+            self.pupils.append(_Pupil(rules, float(played.returns.mean())))
+        return rules
+
+    def _keep(self, played: Played) -> bool:
+        self.plays += [played] if played.episodes else []
+        return bool(played.episodes)
+
+    def _is_exact(self, rules: Rules) -> bool:
+        latest = self.plays[-1].shown.rows(self.plays[-1].is_free)
+        return all(
+            self._acts_as(rules, shown) for shown in (latest, self.shown()) if len(shown.states)
+        )
+
+    def _acts_as(self, rules: Rules, shown: Demonstrations) -> bool:
+        return bool(shown.alike(self.player.frame.over_states(rules)).mean() >= _EXACT)
+
+    def _price(self) -> float:
+        returns = [pupil.mean_return for pupil in self.pupils]
+        return self.term_price * (max(returns) - returns[0])
+
+    def _ranked(self) -> list[_Pupil]:
+        price = self._price()
+        return sorted(self.pupils, key=lambda p: price * length_of(p.rules) - p.mean_return)
+
+    def _winner(self, pupils: list[Rules], stage: float) -> Rules:
+        return winner(self.player, pupils, self._left(stage), self._price())
+
+    def _left(self, stage: float) -> float:
+        return stage * self.steps - self.player.steps
+
+    def _states_of(self, rules: Rules) -> Demonstrations:
+        """Mostly its own, with some that others have met, labelled with its own actions."""
+        player = self.player
+        played = player.play(rules, player.resets(), min(_SLICE * 2, SHOWN * self.steps / 4))
+        others = self.shown().sample(player.generator)
+        parts = [others, played.shown.rows(played.is_free)] if played.episodes else [others]
+        return Demonstrations.joined(parts).by(player.frame.over_states(rules))

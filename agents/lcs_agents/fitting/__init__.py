@@ -1,0 +1,1 @@
+"""Finding short lists of rules, and making them shorter. No module here plays an env."""

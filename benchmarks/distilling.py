@@ -1,0 +1,168 @@
+"""What `distill` keeps of a teacher's return, beside DAgger with a scikit-learn tree.
+
+The parts `zoo` and `sizes` need rl_zoo3's trained agents, as `<env id>.zip` in the folder that the
+variable TEACHERS names, and `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from showing import header, row, run_parts
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
+
+from lcs_agents import distill, evaluate
+from lcs_agents.cli.distill import load_model
+from lcs_agents.evaluation.predictors import predict_of
+from lcs_agents.fitting.table import numbers_in
+
+SEEDS, TREE_ROUNDS, TREE_SAMPLE = 5, 10, 50_000
+PLOT = Path(__file__).parents[1] / "docs" / "images" / "distilling.png"
+
+
+class Case(NamedTuple):
+    task: str
+    steps: int = 100_000
+    episodes: int | None = 100  # of each check
+
+
+ZOO = [
+    Case("LunarLander-v3"),
+    Case("LunarLanderContinuous-v3", 50_000),
+    Case("Swimmer-v5", 50_000, 10),
+    Case("Hopper-v5", 500_000, 20),
+    Case("HalfCheetah-v5", 500_000, 20),
+]
+_QUICK_DQN: Any = {
+    "learning_rate": 2e-3,
+    "target_update_interval": 200,
+    "exploration_fraction": 0.5,
+}
+#: How a teacher is trained here. The last three had no part in choosing `distill`'s defaults.
+TRAINED: dict[Case, tuple[Any, int]] = {
+    Case("plants:plants/Battery-v0"): (PPO, 60_000),
+    Case("Wood1-v0", episodes=None): (DQN, 15_000),
+    Case("Multiplexer6-v0", episodes=None): (DQN, 8000),
+    Case("Acrobot-v1"): (PPO, 60_000),
+    Case("plants:plants/Dock-v0"): (PPO, 100_000),
+    Case("CartPole-v1", episodes=30): (A2C, 40_000),
+}
+
+
+@cache
+def teacher_of(case: Case) -> Any:
+    if case not in TRAINED:
+        return load_model(Path(os.environ["TEACHERS"], f"{case.task}.zip"), gym.make(case.task))
+    kind, steps = TRAINED[case]
+    if kind is DQN:
+        return DQN("MlpPolicy", case.task, gamma=0.9, seed=0, **_QUICK_DQN).learn(steps)
+    env = VecNormalize(make_vec_env(lambda: gym.make(case.task), 4, seed=0))
+    options = {"n_steps": 256, "batch_size": 256} if kind is PPO else {}
+    return kind("MlpPolicy", env, learning_rate=1e-3, seed=0, **options).learn(steps)
+
+
+class Result(NamedTuple):
+    mean_return: float
+    rules: int
+    numbers: int
+    seconds: float
+
+
+def _distilled(case: Case, seed: int, max_rules: int = 8) -> Result:
+    teacher, began = teacher_of(case), time.process_time()
+    policy = distill(teacher, case.task, case.steps, max_rules, seed=seed, progress_bar=False)
+    seconds, scores = time.process_time() - began, evaluate(policy, case.task, case.episodes)
+    return Result(scores.mean_return, policy.rule_count, numbers_in(policy.rules.rules), seconds)
+
+
+def _tree(case: Case, seed: int, numbers: int) -> Result:
+    """With that many thresholds and amounts, and as many steps. The best round's tree is kept."""
+    env, rng, predict = (
+        gym.make(case.task),
+        np.random.default_rng(seed),
+        predict_of(teacher_of(case)),
+    )
+    amounts, began = int(np.prod(env.action_space.shape or 0)), time.process_time()
+    kind = DecisionTreeRegressor if amounts else DecisionTreeClassifier
+    leaves = max(2, -(-(numbers + 1) // (amounts + 1)))
+
+    def acting(tree: Any) -> Callable[[Any], Any]:
+        return lambda obs: tree.predict(np.array([obs], np.float32), check_input=False)[0]
+
+    act, seen, tried = lambda obs: predict(obs)[0], list[Any](), []
+    env.reset(seed=seed)
+    for number in range(TREE_ROUNDS + 1):
+        returns, stop = [], len(seen) + case.steps // (TREE_ROUNDS if number else 25)
+        while len(seen) < stop:
+            obs, total, is_over = env.reset()[0], 0.0, False
+            while not is_over:
+                seen.append(obs)
+                obs, reward, *ends, _ = env.step(
+                    np.reshape(act(obs), env.action_space.shape or ())[()]
+                )
+                total, is_over = total + float(reward), any(ends)
+            returns.append(total)
+        tried.append((np.mean(returns), act))
+        sample = rng.permutation(seen)[:TREE_SAMPLE]
+        act = acting(kind(max_leaf_nodes=leaves, random_state=seed).fit(sample, predict(sample)[0]))
+    seconds, (_, best) = time.process_time() - began, max(tried[1:], key=lambda each: each[0])
+    mean = evaluate(best, case.task, case.episodes).mean_return
+    return Result(mean, leaves, leaves * (amounts + 1) - 1, seconds)
+
+
+def _runs(run: Callable[..., Result], case: Case, size: int, seeds: int = SEEDS) -> np.ndarray:
+    return np.array(Parallel(-1)(delayed(run)(case, seed, size) for seed in range(seeds)))
+
+
+def _table(cases: list[Case]) -> None:
+    ours = "return", "worst seed", "rules", "numbers", "seconds"
+    header("task", "steps", "teacher", *ours, "tree's return", "its seconds")
+    for case in cases:
+        teacher = evaluate(teacher_of(case), case.task, case.episodes).mean_return
+        runs = _runs(_distilled, case, 8)
+        mean, rules, numbers, seconds = np.median(runs, axis=0)
+        tree = np.median(_runs(_tree, case, int(numbers), 2 if case.steps > 100_000 else SEEDS), 0)
+        figures = teacher, mean, runs[:, 0].min(), rules, numbers, seconds, tree[0], tree[3]
+        row(case.task.rpartition("/")[2], case.steps, *figures)
+
+
+def zoo() -> None:
+    """Medians of 5 seeds, with rl_zoo3's teachers. The tree has as many numbers as the list."""
+    _table(ZOO)
+
+
+def trained_here() -> None:
+    """The same, with teachers that are trained first."""
+    _table(list(TRAINED))
+
+
+def sizes() -> None:
+    """Return against size, for a few limits on the rules and the leaves, as means of 2 seeds."""
+    figure = Figure((10, 3.2), layout="constrained")
+    for ax, case in zip(figure.subplots(1, 3), ZOO, strict=False):
+        limits = (2, 3, 4, 8) if case is ZOO[0] else (1, 8)
+        for label, run, each in ("distill", _distilled, limits), ("tree", _tree, (8, 32, 128, 512)):
+            returns, _, numbers, _ = np.array(
+                [_runs(run, case, size, 2).mean(0) for size in each]
+            ).T
+            ax.plot(numbers, returns, "o-", label=label)
+        teacher = evaluate(teacher_of(case), case.task, case.episodes).mean_return
+        ax.axhline(teacher, color="grey", linestyle="--", label="teacher")
+        ax.set(title=case.task, xscale="log", xlabel="numbers in the policy", ylabel="return")
+    ax.legend()
+    figure.savefig(PLOT, dpi=100)
+    print(f"Wrote {PLOT}")
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, {"trained-here": trained_here, "zoo": zoo, "sizes": sizes})
