@@ -22,11 +22,8 @@ from lcs_agents import ControlLCS, ShortPolicy, evaluate
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import Task
-from lcs_agents.fitting.simplifying import simplified
-from lcs_agents.fitting.table import Table
 from lcs_agents.methods.control.network import MEMBERS
 from lcs_agents.methods.control.race import Race
-from lcs_agents.methods.control.search import Search
 from lcs_agents.methods.control.shaping import Potential
 
 ERROR_AND_DRIFT = "error = setpoint - temp\ndrift = total(error, 100)"
@@ -40,9 +37,16 @@ class Case(NamedTuple):
     episodes: int = 50  # of each check
     arguments: tuple[tuple[str, Any], ...] = ()
     delay: int = 0  # of the observation
+    noise: float = 0  # added to it
 
     def env(self) -> gym.Env:
         env = gym.make(self.task)
+        if self.noise:
+            env = gym.wrappers.TransformObservation(
+                env,
+                lambda obs: obs + env.np_random.normal(0, self.noise, obs.shape).astype(obs.dtype),
+                None,
+            )
         return gym.wrappers.DelayObservation(env, self.delay) if self.delay else env
 
 
@@ -66,16 +70,21 @@ TUNED_ON = {
     "Battery with max_terms=1": Case(
         "plants:plants/Battery-v0", 10_000, -10.4, 10, 100, (("max_terms", 1),)
     ),
+    "Machine": Case("plants:plants/Machine-v0", 10_000, None, 5, 100),
+    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5),
+    "SwingUp": Case("plants:plants/SwingUp-v0", 10_000, None, 5, 10),
+    "Cruise": Case("plants:plants/Cruise-v0", 5000, None, 5),
+    "Acrobot, shaped": Case("plants:plants/ShapedAcrobot-v0", 5000, None, 5, 20),
 }
-#: These were first run once the defaults were fixed.
+#: These had no part in that.
 HELD_OUT = {
     "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 5, 20),
     "Hopper": Case("Hopper-v5", 100_000, None, 3, 4),
     "InvertedPendulum": Case("InvertedPendulum-v5", 5000, 950, 5, 8),
     "CartPole, seen late": Case("CartPole-v1", 5000, 475, 5, 20, delay=2),
-    "Machine": Case("plants:plants/Machine-v0", 10_000, None, 5, 100),
+    "Pendulum, with noise": Case("Pendulum-v1", 5000, None, 5, noise=0.05),
+    "MountainCar, seen late": Case("MountainCar-v0", 8000, None, 5, delay=3),
     "Inventory": Case("plants:plants/Inventory-v0", 10_000, None, 5, 100),
-    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5),
 }
 
 
@@ -87,20 +96,15 @@ def _no_potential(states: np.ndarray, *_: Any) -> Potential:
     return Potential(np.zeros((states.shape[1] + 1, 0)), np.zeros(0))
 
 
-def _favourite_only(best: Table, _: Table, search: Search) -> list[Table]:
-    return [simplified(best, search)]
-
-
 _IDP = "InvertedDoublePendulum"
 #: For each mechanism: what is replaced, by what, and two tasks on which it should be missed.
 WITHOUT: dict[str, tuple[str, Any, str, str]] = {
     "the race": ("race.Race.review", _on_the_models_word, _IDP, "Heater"),
-    "retuning the champion": ("rounds.proposals", _favourite_only, "Pendulum", "Breaker"),
-    "curiosity": ("rounds.curious_rules", lambda _: (), "MountainCarContinuous", "Acrobot"),
+    "curiosity": ("rounds.curious_rules", lambda _: (), "MountainCarContinuous", "SwingUp"),
     "delays": ("dataset.longest_delay", lambda *_: 0, "Heater", "CartPole, seen late"),
-    "shaping": ("dataset.potential_of", _no_potential, "LunarLander", "Dock"),
-    "other states as starts": ("model._UNSEEN_STARTS", 0, "Pendulum", "MountainCar"),
-    "jitter": ("network.JITTERS", np.zeros(MEMBERS, np.float32), "Swimmer", "Acrobot"),
+    "shaping": ("dataset.potential_of", _no_potential, "LunarLander", "Acrobot, shaped"),
+    "other states as starts": ("model._UNSEEN_STARTS", 0, "CartPole", _IDP),
+    "disturbances": ("dataset._DISTURBED", 0, "Heater with error and drift", "Cruise"),
     "trust": ("race.trust_for", lambda _: np.full(MEMBERS, 1 / MEMBERS), _IDP, "Pendulum"),
 }
 _ABLATED_SEEDS = 4

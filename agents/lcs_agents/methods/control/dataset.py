@@ -67,7 +67,6 @@ class Dataset:
             _table(amounts, ended, self.allowed),
             _table(counts, counts, np.ones(len(steps)), is_known),
             chances / chances.sum(),
-            spreads[:size].astype(np.float32),
         )
 
 

@@ -12,10 +12,7 @@ import numpy as np
 
 from lcs_agents.engine.jit import entry_point, kernel
 
-#: How much noise each member's states get in training, as a share of a usual step. With noise a
-#: model learns to return to the states that it knows, but it also finds unstable ones too stable.
-JITTERS = np.array([0, 0.25, 0.7], np.float32)
-MEMBERS, HIDDEN = len(JITTERS), 64
+MEMBERS, HIDDEN = 3, 64
 LEAST_LOG_SPREAD, MOST_LOG_SPREAD = np.float32(-7), np.float32(2)
 LARGEST_ERROR = 5  # spreads
 ZERO, HALF, ONE = np.float32(0), np.float32(1 / 2), np.float32(1)
@@ -31,14 +28,12 @@ class Examples(NamedTuple):
         targets: the amounts, of which the first are the changes of the state, and then the events.
         weights: whether each output of the network counts.
         chances: of being drawn.
-        step_sizes: for each entry of the state, the unit of its change.
     """
 
     inputs: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     chances: np.ndarray
-    step_sizes: np.ndarray
 
 
 class Network(NamedTuple):
@@ -85,16 +80,12 @@ class Network(NamedTuple):
 
     def trained(self, examples: Examples, updates: int, generator: np.random.Generator) -> Self:
         network = copy.deepcopy(self)
-        optimisers, size = list(map(_Soap, network)), len(examples.step_sizes)
+        optimisers = list(map(_Soap, network))
         shape = updates, MEMBERS, _BATCH
         for done, rows in enumerate(
             generator.choice(len(examples.inputs), shape, p=examples.chances)
         ):
             inputs, targets = examples.inputs[rows], examples.targets[rows]
-            noise = generator.standard_normal((*rows.shape, size), np.float32)
-            noise *= JITTERS[:, None, None] * generator.random((*rows.shape, 1), np.float32) ** 2
-            inputs[..., :size] += noise * examples.step_sizes
-            targets[..., :size] -= noise * (examples.step_sizes > 0)
             gradients = network.gradients(inputs, targets, examples.weights[rows])
             rate = _RATE * min(1 - done / updates, (done + 1) / _RENEWAL)
             for layer, optimiser, gradient in zip(network, optimisers, gradients, strict=True):
