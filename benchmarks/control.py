@@ -22,7 +22,6 @@ from lcs_agents import ControlLCS, ShortPolicy, evaluate
 from lcs_agents.bench.run import checkpoints_up_to, train
 from lcs_agents.bench.tabular import RandomPolicy
 from lcs_agents.bench.tasks import Task
-from lcs_agents.methods.control.network import MEMBERS
 from lcs_agents.methods.control.race import Race
 from lcs_agents.methods.control.shaping import Potential
 
@@ -96,6 +95,7 @@ def _no_potential(states: np.ndarray, *_: Any) -> Potential:
     return Potential(np.zeros((states.shape[1] + 1, 0)), np.zeros(0))
 
 
+_NONE = property(lambda _: [], lambda *_: None)
 _IDP = "InvertedDoublePendulum"
 #: For each mechanism: what is replaced, by what, and two tasks on which it should be missed.
 WITHOUT: dict[str, tuple[str, Any, str, str]] = {
@@ -105,7 +105,7 @@ WITHOUT: dict[str, tuple[str, Any, str, str]] = {
     "shaping": ("dataset.potential_of", _no_potential, "LunarLander", "Acrobot, shaped"),
     "other states as starts": ("model._UNSEEN_STARTS", 0, "CartPole", _IDP),
     "disturbances": ("dataset._DISTURBED", 0, "Heater with error and drift", "Cruise"),
-    "trust": ("race.trust_for", lambda _: np.full(MEMBERS, 1 / MEMBERS), _IDP, "Pendulum"),
+    "exploring by candidates": ("learner.ControlLearner.candidates", _NONE, "LunarLander", "Dock"),
 }
 _ABLATED_SEEDS = 4
 
@@ -124,7 +124,7 @@ def _run(case: Case, seed: int, without: str) -> Run:
     with ExitStack() as stack:
         if without:
             name, stand_in, *_ = WITHOUT[without]
-            stack.enter_context(patch(f"lcs_agents.methods.control.{name}", stand_in))
+            stack.enter_context(patch(f"lcs_agents.methods.control.{name}", stand_in, create=True))
         agent = ControlLCS(case.env(), seed=seed, threads=1, **dict(case.arguments)).compile()
         scores, checks, seconds = dict[str, float](), [], 0.0
         while agent.num_timesteps < case.steps:

@@ -48,7 +48,7 @@ def test_the_gradients_are_those_of_finite_differences():
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(MEMBERS, 20, 4))
     targets, weights = rng.random((MEMBERS, 20, 3)), rng.integers(2, size=(MEMBERS, 20, 5))
-    shapes = Network.shapes(Examples(inputs[0], targets[0], weights[0], None, None))
+    shapes = Network.shapes(Examples(inputs[0], targets[0], weights[0]))
     layers = [rng.normal(size=shape) / shape[1] ** 0.5 for shape in shapes]
     layers[2] /= 4  # so that no error is clipped
     fixed = plain_outputs(layers, inputs)
@@ -79,8 +79,7 @@ def test_training_finds_a_product_its_noise_and_an_event():
     inputs = np.float32(np.column_stack([rng.uniform(-1, 1, (2000, 2)), np.ones(2000)]))
     truth, event = 3 * inputs[:, 0] * inputs[:, 1], inputs[:, 0] > 0.5
     targets = np.float32(np.column_stack([rng.normal(truth, 0.2), event]))
-    chances, no_state = np.full(2000, 1 / 2000), np.zeros(0, np.float32)
-    examples = Examples(inputs, targets, np.ones_like(inputs), chances, no_state)
+    examples = Examples(inputs, targets, np.ones_like(inputs))
     untrained = Network.random(examples, rng)
     means, logs, odds = untrained.trained(examples, 300, rng)(inputs).T
     assert np.abs(means.T - truth).mean() < 0.1 and 0.15 < np.exp(logs).mean() < 0.3
@@ -100,8 +99,8 @@ def plainly_imagined(agent, policy, start, seed, member):
     data, errors, bounds = model.data, model.members[member].errors, model.setting.bounds
     (centres, scales, lowest, highest), count = data.amounts.T, len(data.amounts)
     least, most, gap = bounds["least"], bounds["most"], bounds["gap"]
-    state, allowed = np.split(start.astype(float), [2])
-    taken = np.zeros((data.delay + 1, len(agent.actions.names)))
+    state, load, allowed = np.split(start.astype(float), [2, 4])
+    taken = np.tile([0] * len(allowed) or [-1 / 3], (data.delay + 1, 1))  # a rudder of 0
     total, alive, memory = -data.potential(state), 1.0, None
     for _ in range(model.setting.horizon):
         place, cars = state * data.units.scale[:2] + data.units.centre[:2]
@@ -111,12 +110,12 @@ def plainly_imagined(agent, policy, start, seed, member):
         taken = np.vstack([action, taken[:-1]])
         causes = np.concatenate([state, (taken / data.action_spreads).ravel(), [1]])
         means, logs, odds = np.split(plain_outputs(layers, causes), [count, 2 * count])
-        ending = odds[0] - np.log(data.rarity) if data.steps["ended"].any() else -99
+        ending = odds[0] if data.steps["ended"].any() else -99
         chance = (ending > imagination.NEVER) / (1 + np.exp(-ending))
         allowed = odds[1:] + 1e9 * data.allowed.all(axis=0)
         seed = split_mix(seed + 1)
         noise = network.spreads(logs[:2]) * errors[seed % 2**32 % len(errors)]
-        free = state + (means[:2] + noise) * scales[:2] + centres[:2]
+        free = state + (means[:2] + noise + load) * scales[:2] + centres[:2]
         paid, prize = (means * scales + centres).clip(lowest, highest)[2:]
         total += alive * (chance * (prize + data.potential(state)) + (1 - chance) * paid)
         state = free.clip(least, most)
@@ -161,6 +160,7 @@ def test_imagined_episodes_agree_with_plain_python(name):
     assert model.data.delay == 2 and len(model.data.potential.weights)
     trial = model.trial(12, np.random.default_rng(0))
     trial.members[:] = np.arange(12) % MEMBERS
+    trial.starts[:, 2] = np.linspace(-0.2, 0.2, 12)  # a current
     for contestant in race.contestants[0], race.contestants[-1]:  # the given rules, and found ones
         printed = ShortPolicy(agent.env, str(agent.learner.frame.rules(contestant.rules)))
         expected = [

@@ -1,15 +1,10 @@
 """The race between ControlLCS's policies, on made-up returns."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from lcs_agents.fitting.table import Table
-from lcs_agents.methods.control.network import MEMBERS
-from lcs_agents.methods.control.race import Contestant, Race, trust_for
-
-MODEL = SimpleNamespace(trust=np.full(MEMBERS, 1 / MEMBERS))
+from lcs_agents.methods.control.race import Contestant, Race
 
 
 def race_of(*imagined):
@@ -23,12 +18,12 @@ def play(race, place, total, luck=0.0):
     contestant.add(np.zeros(1), total + luck)
     contestant.expected.append(contestant.imagined + luck)
     contestant.has_begun = True
-    race.review(MODEL, None)
+    race.review(None, None)
 
 
 def leaders(race, real, noise, seed, luck=0.0, episodes=40):
     rng, found = np.random.default_rng(seed), []
-    race.review(MODEL, None)
+    race.review(None, None)
     for _ in range(episodes):
         place = race.leader if race.turn < 0 else race.turn
         play(race, place, rng.normal(real[place], noise), rng.normal(0, luck))
@@ -70,6 +65,25 @@ def test_the_policy_that_is_really_best_wins_whatever_the_luck_of_its_starts(luc
     assert wins.count(2) >= 7 and 0 not in wins
 
 
+def test_one_lucky_episode_does_not_unseat_a_good_champion():
+    race = race_of(0, 100, 100)
+    race.contestants[1].policy = race.contestants[2].policy = Table(np.ones((1, 2)), (0,), (-1,), 1)
+    for place, total in [(0, 0), *[(1, 100)] * 5]:
+        play(race, place, total)
+    play(race, 2, 110)
+    assert race.leader == 1
+    for _ in range(5):
+        play(race, 2, 110)
+    assert race.leader == 2
+
+
+def test_a_new_challenger_gets_an_episode_however_gloomy_the_model():
+    race = race_of(0, 1, 2, 3, 4, 5)
+    for place, total in [(0, 0), (2, 2), (3, 3), (4, 4), *[(1, 1000)] * 5]:
+        play(race, place, total)
+    assert (race.leader, race.turn) == (1, 5)
+
+
 def test_the_start_and_the_champion_are_never_dropped():
     race = race_of(*range(30))
     for place in range(29):
@@ -79,9 +93,3 @@ def test_the_start_and_the_champion_are_never_dropped():
     assert race.champion is champion and len(race.contestants) < 15
     assert start in race.contestants and best in race.contestants
     assert untried not in race.contestants
-
-
-def test_the_member_that_misses_least_is_trusted_most():
-    trust = trust_for(np.array([2.0, 1, 50]))
-    assert trust.sum() == pytest.approx(1) and trust[1] > trust[0] > 10 * trust[2]
-    assert trust_for(np.zeros(3)) == pytest.approx([1 / 3] * 3)

@@ -21,7 +21,7 @@ from lcs_agents.short.rules import Rules
 SHOWN, IMITATED, CHOSEN, SHORTENED, REFINED, CHECKED = 0.04, 0.4, 0.46, 0.5, 0.86, 0.9
 _PHASES, _SLICE = 3, 1000  # times that plain lists are fitted, and steps that a pupil plays
 _FINALISTS = 8
-_DETOURS = 0.3
+_LATEST, _DETOURS = 0.1, 0.3  # shares of the steps
 _EXACT = 0.995  # a pupil that acts alike this often is taken to be its teacher
 
 
@@ -54,23 +54,15 @@ class Distillation:
                 f"steps is {self.steps:,}, and an episode takes over a tenth of that; give more"
             )
         longest = max(episode.steps for episode in self.plays[0].episodes)
-        player.budget = min(int(CHECKED * self.steps), self.steps - 2 * longest)
+        player.budget = min(int(CHECKED * self.steps), self.steps - 4 * longest)
+        player.limit = self.steps // 10  # or one pupil that never arrives could use up all steps
         self._try(fitter.constant(self.shown()))
         is_exact = any(self._is_exact(rules) for rules in self._imitations())
         best = self._winner([pupil.rules for pupil in self._ranked()[:_FINALISTS]], CHOSEN)
         own = self.shown() if is_exact else self._states_of(best)
-        forms = list(fitter.shortenings(best, own))
-        # Returns are noisy, so a longer form must at least act differently.
-        faithful = [rules for rules in forms if self._acts_as(rules, own)]
-        shortest = sorted(faithful, key=lambda rules: (len(rules), length_of(rules)))[:1]
-        best = self._winner(shortest + [r for r in forms if r not in faithful], SHORTENED)
-        if not is_exact and (start := fitter.as_start(best, own)):
-            refined = list(refinements(player, *start, self._left(REFINED)))
-            tried = [
-                fitter.rounded(rules, own) for rules in refined[:: -(len(refined) // 4 + 1)][:2]
-            ]
-            best = self._winner([best, *tried], CHECKED)
-        player.budget = self.steps
+        best = self._shortened(best, own)
+        best = best if is_exact else self._refined(best, own)
+        player.budget = player.limit = self.steps
         return best
 
     def shown(self) -> Demonstrations:
@@ -98,16 +90,35 @@ class Distillation:
                 yield from [self._try(fitter.plain(shown, each), SHOWN / 2) for each in costs]
             stop = begin + (IMITATED * self.steps - begin) * phase / _PHASES
             while fitter.has_sums and player.steps < stop:
-                yield self._try(fitter.with_sums(self.shown(), self._next_length()))
+                yield self._try(fitter.with_sums(self._lesson(), self._next_length()))
+
+    def _shortened(self, rules: Rules, own: Demonstrations) -> Rules:
+        forms = list(self.fitter.shortenings(rules, own))
+        # Returns are noisy, so of the forms that act alike only the shortest plays.
+        faithful = [form for form in forms if self._acts_as(form, own)]
+        shortest = sorted(faithful, key=lambda form: (len(form), length_of(form)))[:1]
+        return self._winner(shortest + [form for form in forms if form not in faithful], SHORTENED)
+
+    def _refined(self, rules: Rules, own: Demonstrations) -> Rules:
+        if not (start := self.fitter.as_start(rules, own)):
+            return rules
+        means = list(refinements(self.player, *start, self._left(REFINED)))
+        late = means[:: -(len(means) // 4 + 1)][:2]  # the last, and one from a little before
+        return self._winner([rules, *(self.fitter.rounded(each, own) for each in late)], CHECKED)
+
+    def _lesson(self) -> Demonstrations:
+        """Half is from the latest plays, which are most like those of the next pupil."""
+        shown, generator = self.shown(), self.player.generator
+        latest = shown.rows(np.arange(int((1 - _LATEST) * len(shown.states)), len(shown.states)))
+        return Demonstrations.joined([shown.sample(generator), latest.sample(generator)])
 
     def _next_length(self) -> int:
         """About that of one of the best pupils so far. The first may be as long as is allowed."""
         if len(self.pupils) == 1:
             return self.fitter.max_rules
         generator, best = self.player.generator, self._ranked()[: _FINALISTS // 2]
-        return max(
-            1, len(best[generator.integers(len(best))].rules) + generator.choice([-1, 0, 0, 1])
-        )
+        length = len(best[generator.integers(len(best))].rules)
+        return max(1, length + generator.choice([-1, 0, 0, 1]))
 
     def _try(self, rules: Rules, share: float = 0) -> Rules:
         steps = max(share * self.steps, min(_SLICE, SHOWN * self.steps / 2))
@@ -143,7 +154,7 @@ class Distillation:
         return stage * self.steps - self.player.steps
 
     def _states_of(self, rules: Rules) -> Demonstrations:
-        """Mostly its own, with some that others have met, labelled with its own actions."""
+        """Its own and some that others have met, labelled with its own actions."""
         player = self.player
         played = player.play(rules, player.resets(), min(_SLICE * 2, SHOWN * self.steps / 4))
         others = self.shown().sample(player.generator)

@@ -53,4 +53,4 @@ def _mean_return(plays: tuple[Played, ...], is_exact: bool) -> str:
     returns, steps, successes, *_ = np.array([played.episodes[0] for played in plays], float).T
     scores = Evaluation(returns, steps, successes, is_exact)
     bounds = "exact" if is_exact else "95% interval {:.4g} to {:.4g}".format(*scores.interval)
-    return f"{scores.mean_return:.4g} ({bounds})"
+    return f"{scores.mean_return:.4g} ({bounds if is_exact or len(plays) > 1 else 'no interval'})"

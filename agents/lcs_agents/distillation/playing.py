@@ -1,6 +1,7 @@
 """Playing a teacher or its pupils on an env, within a budget, and keeping every step."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -61,6 +62,7 @@ class Player:
 
     Attributes:
         steps: those taken so far. No step is taken beyond the `budget`.
+        limit: on an episode's steps, besides the env's.
         on_steps: is told their number, now and then.
     """
 
@@ -73,7 +75,7 @@ class Player:
         module = getattr(self.teacher.predict, "__module__", None) or ""
         self.takes_batches = module.startswith(_TAKE_BATCHES)
         self.generator = np.random.default_rng(seed)
-        self.steps, self.budget = 0, np.inf
+        self.steps, self.budget, self.limit = 0, sys.maxsize, sys.maxsize
         self.on_steps: Callable[[int], Any] = lambda _: None
 
     @contextmanager
@@ -122,7 +124,7 @@ class Player:
         asks_later, self.env.outcomes = asks and rules is not None and self.takes_batches, []
         predict = self._predictor(rules, kept, detours, asks and not asks_later)
         with suppress(_OutOfStepsError):
-            for episode in play(predict, self.env, resets, self.evaluator.limit):
+            for episode in play(predict, self.env, resets, min(self.evaluator.limit, self.limit)):
                 episodes.append(episode)
                 if self.steps >= stop:
                     break

@@ -18,6 +18,7 @@ _DRAFTS, _PATIENCE = 6, 2  # for each new test, and new tests that may fail in a
 _BRIEF, _THOROUGH = 15, 50  # gradients for one tuning
 _SHARPNESS, _TEST_STEP = 3, 10  # a new test's length, and the scale on which it moves
 _SLIP = 0.03  # how likely a teacher is taken to be to choose against its rule
+_MOST_TO_MEND = 300  # numbers; a tuning for each would take too long
 _RIDGE = 1e-4
 
 
@@ -76,7 +77,9 @@ class Imitation(Judge):
         return self._tuned(table, _THOROUGH, table.weights != 0)
 
     def mended(self, table: Table) -> Table:
-        return self._tuned(table, _BRIEF, table.weights != 0)
+        return (
+            table if table.size > _MOST_TO_MEND else self._tuned(table, _BRIEF, table.weights != 0)
+        )
 
     def always_acts(self, table: Table) -> bool:
         return bool(self.outputs or self.defaults[table.actions[-1]])
@@ -178,10 +181,11 @@ class Imitation(Judge):
 
 def whitening(moments: np.ndarray, free: np.ndarray, ridge: float) -> np.ndarray:
     """For each row, the inverse square root of the `moments` of its `free` inputs and constant."""
-    free = free | (np.arange(len(moments)) == len(moments) - 1)
-    both = free[:, :, None] & free[:, None, :]
+    kinds, places = np.unique(free, axis=0, return_inverse=True)
+    kinds[:, -1] = True
+    both = kinds[:, :, None] & kinds[:, None, :]
     values, vectors = np.linalg.eigh(moments * both)
-    return (vectors / np.sqrt(values.clip(0) + ridge)[:, None]) @ vectors.mT * both
+    return ((vectors / np.sqrt(values.clip(0) + ridge)[:, None]) @ vectors.mT * both)[places]
 
 
 def sharpened(table: Table) -> Table:

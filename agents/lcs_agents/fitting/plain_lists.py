@@ -73,7 +73,7 @@ def _thresholds(ordered: np.ndarray, is_whole: bool) -> tuple[float, ...]:
         groups = np.split(cuts, np.flatnonzero(np.diff(values.searchsorted(cuts, "right"))) + 1)
         gaps = [(group[0], group[-1]) for group in groups]
     found = [roundest(*ends) for ends in gaps]
-    if not is_whole:
-        sample, repeats = values[:: len(values) // _BINS + 1], 2 * len(values) < len(ordered)
-        found = [off_values(cut, sample, repeats) for cut in found]
+    repeats = 2 * len(values) < len(ordered)
+    if not is_whole and (repeats or len(values) <= _BINS):  # it may be a sensor with levels
+        found = [off_values(cut, values[:: len(values) // _BINS + 1], repeats) for cut in found]
     return tuple(sorted(set(found)))

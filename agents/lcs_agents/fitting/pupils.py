@@ -18,8 +18,8 @@ from lcs_agents.fitting.table import Table, Units, as_rules, as_table, length_of
 from lcs_agents.short.rules import Rules
 
 _PRICES = (0.0001, 0.001, 0.005, 0.02)  # of a number, for ever shorter forms of one list
-_FITTED = 0.7  # the share of a log that imitations are fitted to
 _SHORTER = 0.8  # the same for plain lists, as a share of the rules
+_FITTED = 0.7  # the share of a log that imitations are fitted to
 
 
 class Fitter:
@@ -39,11 +39,8 @@ class Fitter:
         max_terms: int | None,
         generator: np.random.Generator,
     ) -> None:
-        self.frame, self.actions, self.gauges = (
-            frame,
-            frame.guards.actions,
-            gauges_for(frame, parts),
-        )
+        self.frame, self.actions = frame, frame.guards.actions
+        self.gauges = gauges_for(frame, parts)
         self.max_rules, self.max_terms, self.generator = max_rules, max_terms, generator
         numbers = sum(isinstance(gauge.feature, Ranges) for gauge in self.gauges)
         self.has_plain_lists = bool(self.actions.count)
@@ -53,9 +50,8 @@ class Fitter:
 
     def constant(self, shown: Demonstrations) -> Rules:
         """The commonest choice, or amounts that are as near to 0 as they can be."""
-        return self.frame.constants()[
-            np.bincount(shown.actions).argmax() if self.actions.count else 0
-        ]
+        commonest = np.bincount(shown.actions).argmax() if self.actions.count else 0
+        return self.frame.constants()[commonest]
 
     def plain(self, shown: Demonstrations, costs: np.ndarray, max_rules: int = 0) -> Rules:
         most = max_rules or self.max_rules
@@ -73,10 +69,8 @@ class Fitter:
         The last steps judge, since a list can tell earlier episodes apart and learn them by heart.
         """
         steps, split = np.arange(len(shown.states)), int(_FITTED * len(shown.states))
-        unseen, shown = (
-            shown.rows(steps[split:]),
-            shown.rows(steps[: split + 1]).sample(self.generator),
-        )
+        unseen = shown.rows(steps[split:])
+        shown = shown.rows(steps[: split + 1]).sample(self.generator)
 
         def cost(rules: Rules) -> float:
             return unseen.loss(self.frame.over_states(rules)) + PRICE * length_of(rules)
@@ -84,9 +78,8 @@ class Fitter:
         found = [self.plain(shown, shown.disagreements())] if self.has_plain_lists else []
         if self.has_sums:
             judge = self._judge(shown, self.max_rules)
-            found.append(
-                min((self._rules(judge.units.to_env(t)) for t in judge.growth()), key=cost)
-            )
+            lists = (self._rules(judge.units.to_env(table)) for table in judge.growth())
+            found.append(min(lists, key=cost))
         return min((form for rules in found for form in self.shortenings(rules, shown)), key=cost)
 
     def shortenings(self, rules: Rules, shown: Demonstrations) -> Iterator[Rules]:
@@ -137,10 +130,8 @@ class Fitter:
         units = Units.of(shown.states, self.actions)
         if isinstance(actions := self.actions, Amounts):
             # Where an amount has no bound, one is put well beyond all that were seen.
-            bounds, reach = (
-                np.array([actions.low, actions.high]),
-                2 * np.abs(shown.actions).max(axis=0) + 1,
-            )
+            bounds = np.array([actions.low, actions.high])
+            reach = 2 * np.abs(shown.actions).max(axis=0) + 1
             low, high = np.where(np.abs(bounds) < LARGEST, bounds, [-reach, reach])
             scale = np.where(high > low, (high - low) / 2, 1)
             units = replace(units, action_centre=(low + high) / 2, action_scale=scale)

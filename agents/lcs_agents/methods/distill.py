@@ -19,7 +19,7 @@ from lcs_agents.short.seen import Seen
 from lcs_agents.training.runners import progress_of
 from lcs_gym import checks
 
-MAX_INPUTS, MAX_RULES = 512, 64
+MAX_INPUTS, MAX_RULES = 256, 64
 TERM_PRICE = 0.003
 
 

@@ -9,9 +9,9 @@ from lcs_agents.methods.control.shaping import potential_of
 
 _SAMPLE = 4000  # steps, for what need not be exact
 _UNUSUAL = 0.05  # of the values, at each end. A glitch lies 1 / this times their range away
-_ENDINGS = 0.05  # the least share of a batch that they get, since a rare one may matter most
-_DISTURBED = 0.3  # and that a disturbance may leave
 _LEFT_OVER = 0.7  # the share of an error that an earlier action may leave, if it is to count
+_DISTURBED = 0.3  # and that a disturbance may leave
+_TINY = 1e-6
 
 
 class Dataset:
@@ -25,8 +25,8 @@ class Dataset:
         rewards: without the rise of the `potential`.
         amounts: the centre, the scale, the least and the most of each that the networks predict.
         delay: how many earlier actions the networks read.
+        disturbances: a row for each episode, which the networks need not predict.
         allowed: after each step. All are, where that is not known.
-        rarity: how many times more often than its due an ending is drawn.
     """
 
     def __init__(self, steps: np.ndarray, frame: Frame) -> None:
@@ -59,14 +59,11 @@ class Dataset:
         self.disturbances = disturbances(episodes, causes, amounts[:, :size], usual)
         amounts[:, :size] -= self.disturbances[episodes]
         self.allowed = steps["allowed"] | ~steps["allowed"].any(axis=1, keepdims=True)
-        self.rarity = max(1, _ENDINGS / ended.mean()) if ended.any() else 1
-        chances = np.where(ended, self.rarity, 1)
         is_known = ~ended[:, None] & np.ones(actions.count, bool)
         self.examples = Examples(
             _table(causes, np.ones(len(steps))),
             _table(amounts, ended, self.allowed),
             _table(counts, counts, np.ones(len(steps)), is_known),
-            chances / chances.sum(),
         )
 
 
@@ -87,17 +84,13 @@ def without_glitches(steps: np.ndarray, size: int) -> np.ndarray:
 
 def longest_delay(causes: np.ndarray, past: np.ndarray, effects: np.ndarray) -> int:
     """How many steps back the oldest action lies that explains much of what later ones leave."""
-    known, floor = (
-        np.column_stack([np.ones(len(causes)), causes]),
-        _UNUSUAL**2 * effects.var(axis=0),
-    )
-    delay, before = 0, np.zeros(effects.shape[1])
+    delay, before, floor = 0, np.zeros(effects.shape[1]), _UNUSUAL**2 * effects.var(axis=0)
     for lag in range(past.shape[1] + 1):
-        if known.shape[1] > _UNUSUAL * len(known):
+        known = np.hstack([causes, past[:, :lag].reshape(len(causes), -1)])
+        if known.shape[1] >= _UNUSUAL * len(known):
             break
-        left = (effects - known @ np.linalg.lstsq(known, effects)[0]).var(axis=0) + floor
-        delay = lag if (left < _LEFT_OVER * before).any() else delay
-        known, before = np.hstack([known, past[:, lag : lag + 1].reshape(len(known), -1)]), left
+        left = _left_by(known, effects).var(axis=0) + floor
+        delay, before = lag if (left < _LEFT_OVER * before).any() else delay, left
     return delay
 
 
@@ -108,27 +101,28 @@ def disturbances(
 
     They are the fixed effects of a linear fit to the `rows`, and 0 where they explain little.
     """
-    count = episodes.max() + 1
     owners, causes, changes = episodes[rows], causes[rows], changes[rows]
-    lengths = np.bincount(owners, minlength=count)
+    lengths = np.bincount(owners, minlength=episodes.max() + 1)
+    spare = len(rows) - np.count_nonzero(lengths) - causes.shape[1]
+    if 2 * spare < len(rows):  # episodes this short cannot tell a disturbance from noise
+        return np.zeros((len(lengths), changes.shape[1]))
 
     def means(table: np.ndarray) -> np.ndarray:
-        return (
-            np.column_stack([np.bincount(owners, c, count) for c in table.T])
-            / lengths.clip(1)[:, None]
-        )
-
-    def left_by(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        inputs = np.column_stack([inputs, np.ones(len(inputs))])
-        return outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
+        sums = [np.bincount(owners, column, len(lengths)) for column in table.T]
+        return np.transpose(sums / lengths.clip(1))
 
     within = causes - means(causes)[owners]
-    slopes = np.linalg.lstsq(within, changes - means(changes)[owners], 1e-6)[0]
-    left = changes - causes @ slopes
-    noise = ((left - means(left)[owners]) ** 2).sum(axis=0) / max(len(rows) - count, 1)
-    is_disturbed = noise < _DISTURBED * left_by(causes, changes).var(axis=0) - _UNUSUAL**4
+    left = changes - causes @ np.linalg.lstsq(within, changes - means(changes)[owners], _TINY)[0]
+    noise = ((left - means(left)[owners]) ** 2).sum(axis=0) / spare
+    is_disturbed = noise + _TINY < _DISTURBED * _left_by(causes, changes).var(axis=0)
     # What stays the same within an episode is seen, and the networks may use it.
-    return means(left_by(causes[:, np.ptp(within, axis=0) < 1e-6], left)) * is_disturbed
+    return means(_left_by(causes[:, np.ptp(within, axis=0) < _TINY], left)) * is_disturbed
+
+
+def _left_by(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """The errors of a linear fit."""
+    known = np.column_stack([np.ones(len(causes)), causes])
+    return effects - known @ np.linalg.lstsq(known, effects)[0]
 
 
 def _table(*columns: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from lcs_agents.methods.control.dataset import Dataset
 from lcs_agents.methods.control.experience import ENDLESS, Experience
 from lcs_agents.methods.control.exploration import Episode, Purpose
 from lcs_agents.methods.control.model import Model
-from lcs_agents.methods.control.network import MEMBERS, Network
+from lcs_agents.methods.control.network import Network
 from lcs_agents.methods.control.offline import best_supported, closest_imitation, demonstrations
 from lcs_agents.methods.control.race import Contestant, Race
 from lcs_agents.methods.control.settings import ControlSettings
@@ -51,7 +51,7 @@ class ControlLearner:
         self.candidates: list[Rules] = []
         self.curious: Rules = ()
         self.network: Network | None = None
-        self.trust, self.spent = np.full(MEMBERS, 1 / MEMBERS), np.zeros(len(Purpose))
+        self.spent = np.zeros(len(Purpose))
         self.fitted_to: tuple[int, ...] = (0, 0, 0)
         self.rounds, self.due, self.reviewed = 0, rounds.next_round(0), 0
         self.threads: int | None = None
@@ -162,7 +162,7 @@ class ControlLearner:
         ]
         with CHANGING:
             self.race, self.candidates, self.curious = race, candidates, curious
-            self.network, self.trust, self.fitted_to = network, model.trust, fitted_to
+            self.network, self.fitted_to = network, fitted_to
             self.rounds, self.due = self.rounds + 1, rounds.next_round(experience.seen)
             self.experience, self._model, self._compiled = experience, model, {}
             for episode in self._episodes.values():
@@ -178,7 +178,6 @@ class ControlLearner:
                 if not self.network.fits(data.examples):  # the kernels would read outside it
                     raise ValueError("this agent's model does not fit its remembered steps")
                 self._model = self._model_of(data, self.network, self.fitted_to)
-            self._model.trust = self.trust
         return self._model
 
     def _model_of(self, data: Dataset, network: Network, fitted_to: tuple[int, ...]) -> Model:

@@ -1,7 +1,6 @@
 """What the agent believes about its env: an ensemble of networks, on which it imagines episodes."""
 
 import copy
-import math
 from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple, Self
@@ -41,7 +40,6 @@ class Model:
     """It works in standard units, but for its returns.
 
     Attributes:
-        trust: the share of the episodes that each member imagines.
         defaults: which actions can serve in the last rule.
         imagined: how many steps it has imagined.
         length: of the episodes that it imagined last.
@@ -52,7 +50,7 @@ class Model:
         self, data: Dataset, network: Network, frame: Frame, starts: np.ndarray, horizon: int
     ) -> None:
         self.data, self.frame, self.units, self.starts = data, frame, data.units, starts
-        self.trust, self.imagined, self.length = np.full(MEMBERS, 1 / MEMBERS), 0, float(horizon)
+        self.imagined, self.length = 0, float(horizon)
         self.each: Callable[..., Any] = map
         self.threads = 1
         self.defaults = defaults_of(data.allowed)
@@ -97,8 +95,7 @@ class Model:
     def trial(self, episodes: float, generator: np.random.Generator) -> Trial:
         """From random starts, at least one."""
         count = max(1, round(episodes))
-        turns = (np.arange(count) + generator.random()) / count
-        members = np.searchsorted(self.trust.cumsum()[:-1], turns)
+        members = (np.arange(count) + generator.integers(MEMBERS)) % MEMBERS
         # A policy would be fitted to a few starts, so other states stand in for those not yet seen.
         is_start = generator.random(count) * (len(self.starts) + _UNSEEN_STARTS) >= _UNSEEN_STARTS
         starts, others = (generator.choice(each, count) for each in (self.starts, self.data.seen))
@@ -157,13 +154,12 @@ def _errors(data: Dataset, network: Network, has_levels: np.ndarray) -> np.ndarr
 
 
 def _for_imagining(data: Dataset, network: Network) -> Network:
-    """One that reads actions from -1 to 1, gives endings their true odds, and is sure of events
-    that have never varied."""
+    """One that reads actions from -1 to 1, and is sure of events that have never varied."""
     first, last = network.first.copy(), network.last.copy()
     for layer in first, last[:, HIDDEN:]:
         layer[:, data.size : -1] /= np.tile(data.action_spreads, data.delay + 1)[:, None]
     odds, ended = last[:, -1, 2 * len(data.amounts) :], data.steps["ended"]
-    odds[:, 0] += _SURE * (int(ended.all()) - int(not ended.any())) - math.log(data.rarity)
+    odds[:, 0] += _SURE * (int(ended.all()) - int(not ended.any()))
     odds[:, 1:] += _SURE * data.allowed.all(axis=0)
     return Network(first, network.second, last)
 

@@ -27,13 +27,11 @@ class Examples(NamedTuple):
     Attributes:
         targets: the amounts, of which the first are the changes of the state, and then the events.
         weights: whether each output of the network counts.
-        chances: of being drawn.
     """
 
     inputs: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
-    chances: np.ndarray
 
 
 class Network(NamedTuple):
@@ -81,10 +79,8 @@ class Network(NamedTuple):
     def trained(self, examples: Examples, updates: int, generator: np.random.Generator) -> Self:
         network = copy.deepcopy(self)
         optimisers = list(map(_Soap, network))
-        shape = updates, MEMBERS, _BATCH
-        for done, rows in enumerate(
-            generator.choice(len(examples.inputs), shape, p=examples.chances)
-        ):
+        for done in range(updates):
+            rows = generator.integers(len(examples.inputs), size=(MEMBERS, _BATCH))
             inputs, targets = examples.inputs[rows], examples.targets[rows]
             gradients = network.gradients(inputs, targets, examples.weights[rows])
             rate = _RATE * min(1 - done / updates, (done + 1) / _RENEWAL)

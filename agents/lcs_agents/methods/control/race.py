@@ -1,4 +1,4 @@
-"""Letting real episodes decide which policy to keep, and which member of the ensemble to trust."""
+"""Letting real episodes decide which policy to keep."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -86,22 +86,13 @@ class Race:
     def champion(self) -> Contestant:
         return self.contestants[self.leader]
 
-    def weigh_members(self, model: Model, generator: np.random.Generator) -> None:
-        """Trust each member of a new model by how well it tells the real returns."""
-        played = [each for each in self.contestants if each.returns]
-        expected = [each.imagine_new_starts(model, generator) for each in played]
-        if played:
-            means = np.array([[np.mean(each.returns)] for each in played])
-            model.trust = trust_for(
-                np.abs([own.mean(axis=0) for own in expected] - means).sum(axis=0)
-            )
-        for each, own in zip(played, expected, strict=True):
-            each.expected = (own @ model.trust).tolist()
+    def update_expected(self, model: Model, generator: np.random.Generator) -> None:
+        for each in self.contestants:
+            each.expected += each.imagine_new_starts(model, generator).mean(axis=1).tolist()
 
     def review(self, model: Model, generator: np.random.Generator) -> None:
         """Take in the latest episodes."""
-        for each in self.contestants:
-            each.expected += (each.imagine_new_starts(model, generator) @ model.trust).tolist()
+        self.update_expected(model, generator)
         worth, error = self.estimates()
         counts = np.array([len(each.returns) for each in self.contestants])
         is_played, is_constant = counts > 0, [each.is_constant for each in self.contestants]
@@ -170,8 +161,3 @@ class Race:
         kept = [champion, *best[:_MOST_CHALLENGERS]]
         self.contestants = [each for each in self.contestants if each.is_baseline or each in kept]
         self.leader, self.turn = self.contestants.index(champion), -1
-
-
-def trust_for(misses: np.ndarray) -> np.ndarray:
-    shares = ((misses.min() + _TINY) / (misses + _TINY)) ** 2
-    return shares / shares.sum()

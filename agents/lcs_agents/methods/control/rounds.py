@@ -81,7 +81,7 @@ def next_race(old: Race, search: Search) -> Race:
     """The old contestants as the model now rates them, and new ones. `old` is not changed."""
     model, generator, standard = search.model, search.generator, search.model.units.to_standard
     race = replace(old, contestants=[each.copy() for each in old.contestants])
-    race.weigh_members(model, generator)
+    race.update_expected(model, generator)
     model.returns(standard(race.champion.policy), model.trial(1, generator))  # for its length
     trial = search.duel(2)
 

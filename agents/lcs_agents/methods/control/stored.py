@@ -33,7 +33,6 @@ def learner_arrays(learner: ControlLearner) -> dict[str, np.ndarray]:
         "race": np.array([race.leader, race.turn, race.price]),
         "candidates": texts(learner.candidates),
         "curious": texts([learner.curious]),
-        "trust": learner.trust,
         "spent": learner.spent,
         "fitted_to": np.array(learner.fitted_to),
         "progress": np.array([getattr(learner, name) for name in _COUNTS]),
@@ -72,8 +71,7 @@ def restore_learner(learner: ControlLearner, arrays: Mapping[str, np.ndarray]) -
     within("the places in its race", [leader, turn, leader - 1], -1, len(contestants) - 1)
     learner.race = Race(contestants, int(leader), int(turn), price)
     learner.candidates, learner.curious = policies("candidates"), (*policies("curious"), ())[0]
-    for name in "trust", "spent":
-        np.copyto(getattr(learner, name), arrays[name], casting="no")
+    np.copyto(learner.spent, arrays["spent"], casting="no")
     steps, starts, horizon = map(int, arrays["fitted_to"])
     learner.fitted_to = steps, starts, horizon
     vars(learner).update(zip(_COUNTS, map(int, arrays["progress"]), strict=True))
