@@ -1,4 +1,5 @@
-"""What `distill` keeps of a teacher's return, beside DAgger with a scikit-learn tree.
+"""What `distill` keeps of a teacher's return, beside DAgger with a scikit-learn tree, and
+what `learn_from` makes of a log.
 
 The parts `zoo` and `sizes` need rl_zoo3's trained agents, as `<env id>.zip` in the folder that the
 variable TEACHERS names, and `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1.
@@ -7,7 +8,6 @@ variable TEACHERS names, and `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1.
 import os
 import time
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,18 +15,20 @@ import gymnasium as gym
 import numpy as np
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
+from plants import Battery
 from showing import header, row, run_parts
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from lcs_agents import distill, evaluate
+from lcs_agents import ControlLCS, PlanningLCS, ShortPolicy, distill, evaluate
 from lcs_agents.cli.distill import load_model
 from lcs_agents.evaluation.predictors import predict_of
 from lcs_agents.fitting.table import numbers_in
 
 SEEDS, TREE_ROUNDS, TREE_SAMPLE = 5, 10, 50_000
+TRAINED_IN = Path("results-teachers")  # so that every process has the same ones
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "distilling.png"
 
 
@@ -59,10 +61,21 @@ TRAINED: dict[Case, tuple[Any, int]] = {
 }
 
 
-@cache
 def teacher_of(case: Case) -> Any:
-    if case not in TRAINED:
-        return load_model(Path(os.environ["TEACHERS"], f"{case.task}.zip"), gym.make(case.task))
+    folder = Path(os.environ["TEACHERS"]) if case in ZOO else TRAINED_IN
+    path = folder / f"{case.task.rpartition('/')[2]}.zip"
+    statistics = path.with_suffix(".pkl")
+    return load_model(path, gym.make(case.task), statistics if statistics.exists() else None)
+
+
+def _train(case: Case) -> None:
+    model, path = _trained(case), TRAINED_IN / f"{case.task.rpartition('/')[2]}.zip"
+    model.save(path)
+    if normaliser := model.get_vec_normalize_env():
+        normaliser.save(path.with_suffix(".pkl"))
+
+
+def _trained(case: Case) -> Any:
     kind, steps = TRAINED[case]
     if kind is DQN:
         return DQN("MlpPolicy", case.task, gamma=0.9, seed=0, **_QUICK_DQN).learn(steps)
@@ -78,7 +91,7 @@ class Result(NamedTuple):
     seconds: float
 
 
-def _distilled(case: Case, seed: int, max_rules: int = 8) -> Result:
+def _distilled(case: Case, seed: int, max_rules: int) -> Result:
     teacher, began = teacher_of(case), time.process_time()
     policy = distill(teacher, case.task, case.steps, max_rules, seed=seed, progress_bar=False)
     seconds, scores = time.process_time() - began, evaluate(policy, case.task, case.episodes)
@@ -143,6 +156,7 @@ def zoo() -> None:
 
 def trained_here() -> None:
     """The same, with teachers that are trained first."""
+    Parallel(-1)(delayed(_train)(case) for case in TRAINED)
     _table(list(TRAINED))
 
 
@@ -164,5 +178,61 @@ def sizes() -> None:
     print(f"Wrote {PLOT}")
 
 
+_PI = """error = setpoint - temp
+always: power = 0.15 error + 0.004 total(error, 100) + 0.017 setpoint - 0.33"""
+_BALANCE = "if obs[2] + 0.3 obs[3] > 0: 1\notherwise: 0"
+_HEATER, _BATTERY = "plants:plants/Heater-v0", "plants:plants/Battery-v0"
+
+
+class Log(NamedTuple):
+    """`noise` is added to an amount, or is the share of random choices. Without `rules`, a
+    PlanningLCS that has been trained acts."""
+
+    agent: Any
+    task: str
+    rules: str | None
+    noise: float
+    steps: int
+
+
+LOGS = {
+    "Heater without delay, by a PI controller": Log(ControlLCS, _HEATER, _PI, 0.03, 3000),
+    "Battery, by typed rules": Log(ControlLCS, _BATTERY, Battery.reference, 0, 3000),
+    "Battery, at random": Log(ControlLCS, _BATTERY, Battery.reference, 1, 5000),
+    "CartPole, by a rule, a fifth at random": Log(PlanningLCS, "CartPole-v1", _BALANCE, 0.2, 5000),
+    "Maze5, by the best policy": Log(PlanningLCS, "Maze5-v0", None, 0, 2000),
+    "Maze5, at random": Log(PlanningLCS, "Maze5-v0", None, 1, 5000),
+    "Taxi, by the best policy, a fifth at random": Log(PlanningLCS, "Taxi-v4", None, 0.2, 5000),
+}
+
+
+def _from_log(log: Log, seed: int) -> tuple[float, float]:
+    env = gym.make(log.task, **{"delay": 0} if log.task == _HEATER else {})
+    policy = ShortPolicy(env, log.rules) if log.rules else PlanningLCS(env, seed=0).learn(40_000)
+    rng, rows, obs, state = np.random.default_rng(seed), [], env.reset(seed=seed)[0], None
+    env.action_space.seed(seed)
+    for _ in range(log.steps):
+        action, state = policy.predict(obs, state)
+        if action.shape:
+            action = rng.normal(action, log.noise).clip(0, 1)
+        elif rng.random() < log.noise:
+            action = env.action_space.sample()
+        following, reward, *ends, _ = env.step(action[()])
+        rows.append((obs, action, reward, following, *ends))
+        obs, state = (env.reset()[0], None) if any(ends) else (following, state)
+    ended = [place for place, step in enumerate(rows) if any(step[4:])]
+    logged = sum(float(step[2]) for step in rows[: ended[-1] + 1]) / len(ended)
+    agent = log.agent(env, seed=seed).learn_from(*zip(*rows, strict=True))
+    return logged, evaluate(agent, env, 100).mean_return
+
+
+def logs() -> None:
+    """The return of what `learn_from` makes of a log, over 5 seeds."""
+    header("log", "steps", "agent", "the log's return", "median", "worst seed")
+    for name, log in LOGS.items():
+        runs = np.array(Parallel(-1)(delayed(_from_log)(log, seed) for seed in range(SEEDS)))
+        row(name, log.steps, log.agent.__name__, *np.median(runs, axis=0), runs[:, 1].min())
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, {"trained-here": trained_here, "zoo": zoo, "sizes": sizes})
+    run_parts(__doc__, {"trained-here": trained_here, "zoo": zoo, "sizes": sizes, "logs": logs})

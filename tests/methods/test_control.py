@@ -44,9 +44,10 @@ def test_cartpole_in_any_units_beside_a_drifting_sensor():
         return TransformReward(env, lambda reward: 1e-6 * reward)
 
     agent = ControlLCS(make(), seed=0, threads=1, effort=0.3, horizon=500)
-    agent.learn(4000)  # the first rules that balance may still have a small idle term
     learned(agent, make(), 475e-6, 20_000, 10)
-    assert agent.rule_count <= 3 and "obs[4]" not in str(agent.rules)
+    while "obs[4]" in str(agent.rules):  # the first rules that balance may have a small idle term
+        assert agent.learn(2000, reset_num_timesteps=False).num_timesteps < 20_000
+    assert agent.rule_count <= 3 and evaluate(agent, make(), 10).mean_return > 475e-6
 
 
 def test_a_goal_that_random_actions_do_not_reach_is_found():

@@ -176,11 +176,10 @@ def test_compact_keeps_its_limits_tells_the_truth_and_changes_nothing(limits, tm
     short = agent.compact(**limits)
     assert type(short) is ShortPolicy and short.rule_count <= limits.get("max_rules", 8)
     assert most_terms(short) <= limits.get("max_terms", 2) and most_terms(agent) == 2
-    said = re.match(
-        r"returns (\S+) against its original's (\S+) over the same (\d+)", short.agreement
-    )
-    real = [evaluate(each, slanted(), int(said[3])).mean_return for each in (short, agent)]
-    assert [float(said[1]), float(said[2])] == pytest.approx(real, rel=1e-3)
+    said = re.findall(r"interval (\S+) to ([^)]+)", short.agreement)
+    for (low, high), each in zip(np.array(said, float), (short, agent), strict=True):
+        margin = (high - low) / 2 + 0.05
+        assert low - margin <= evaluate(each, slanted(), 200).mean_return <= high + margin
     assert {name: array.tobytes() for name, array in agent.arrays().items()} == before
     assert [each.bit_generator.state for each in (agent.generator, agent.env.np_random)] == states
     unplayed = load(agent.save(tmp_path / "agent")).compact(**limits)

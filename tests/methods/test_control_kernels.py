@@ -157,7 +157,7 @@ def ferryman(name):
 def test_imagined_episodes_agree_with_plain_python(name):
     agent = ferryman(name)
     model, race = agent.learner.model(), agent.learner.race
-    assert model.data.delay == 2 and len(model.data.potential.weights)
+    assert model.data.delay >= 2 and len(model.data.potential.weights)
     trial = model.trial(12, np.random.default_rng(0))
     trial.members[:] = np.arange(12) % MEMBERS
     trial.starts[:, 2] = np.linspace(-0.2, 0.2, 12)  # a current

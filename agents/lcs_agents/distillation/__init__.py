@@ -21,6 +21,7 @@ from lcs_agents.short.rules import Rules
 SHOWN, IMITATED, CHOSEN, SHORTENED, REFINED, CHECKED = 0.04, 0.4, 0.46, 0.5, 0.86, 0.9
 _PHASES, _SLICE = 3, 1000  # times that plain lists are fitted, and steps that a pupil plays
 _FINALISTS = 8
+_THRIFT = 1 / 3  # of the price, in shortening, where a hundred numbers may go at once
 _LATEST, _DETOURS = 0.1, 0.3  # shares of the steps
 _EXACT = 0.995  # a pupil that acts alike this often is taken to be its teacher
 
@@ -97,7 +98,8 @@ class Distillation:
         # Returns are noisy, so of the forms that act alike only the shortest plays.
         faithful = [form for form in forms if self._acts_as(form, own)]
         shortest = sorted(faithful, key=lambda form: (len(form), length_of(form)))[:1]
-        return self._winner(shortest + [form for form in forms if form not in faithful], SHORTENED)
+        forms = shortest + [form for form in forms if form not in faithful]
+        return winner(self.player, forms, self._left(SHORTENED), _THRIFT * self._price())
 
     def _refined(self, rules: Rules, own: Demonstrations) -> Rules:
         if not (start := self.fitter.as_start(rules, own)):

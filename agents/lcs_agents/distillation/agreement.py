@@ -9,19 +9,20 @@ from lcs_agents.evaluation.scores import Evaluation
 from lcs_agents.fitting.demonstrations import NEAR, Demonstrations
 from lcs_agents.short.rule_list import RuleList
 
-_MOST_EPISODES = 1000
 
+def agreement(player: Player, rules: RuleList, teacher: str, episodes: int = 1000) -> str:
+    """Over at most that many `episodes`, as the player's steps allow.
 
-def agreement(player: Player, rules: RuleList, teacher: str) -> str:
-    """With the steps that the player has left. `teacher` is what to call that."""
+    `teacher` is what to call the player's.
+    """
     evaluator, seed, own = (
         player.evaluator,
         player.new_seed(),
         rules.rules[len(player.frame.guards) :],
     )
     lap, pairs = len(evaluator.starts), list[tuple[Played, Played]]()
-    is_exact = evaluator.is_deterministic and lap <= _MOST_EPISODES
-    for reset in islice(player.resets(seed), lap if is_exact else _MOST_EPISODES):
+    is_exact = evaluator.is_deterministic and lap <= episodes
+    for reset in islice(player.resets(seed), lap if is_exact else episodes):
         pair = player.play(None, [reset]), player.play(own, [reset])
         if not pair[1].episodes:
             break

@@ -81,8 +81,9 @@ def is_bare(env: gym.Env) -> bool:
     return not total_change(env) & (Change.TASK | Change.REWARD_UNITS)
 
 
-def single_env(env: Any, ignored: Change = Change.NOTHING) -> gym.Env | None:
-    """One env that behaves as `env` does, but for the `ignored` changes, and opens no window."""
+def env_to_play(env: Any, own_units: bool) -> gym.Env | None:
+    """One env that opens no window, and behaves as `env` does but for undone normalisers."""
+    ignored = Change.REWARD_UNITS | (Change.UNITS if own_units else Change.NOTHING)
     for layer, change in reversed(changes(env)):
         if isinstance(layer, gym.Env) and layer.render_mode != "human":
             return layer

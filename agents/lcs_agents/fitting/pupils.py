@@ -15,7 +15,7 @@ from lcs_agents.fitting.imitation import PRICE, Imitation, sharpened
 from lcs_agents.fitting.plain_lists import distinct, gauges_for, plain_list
 from lcs_agents.fitting.simplifying import rounded, simplified
 from lcs_agents.fitting.table import Table, Units, as_rules, as_table, length_of
-from lcs_agents.short.rules import Rules
+from lcs_agents.short.rules import COMPUTED, Rules, ShortRule, Sum
 
 _PRICES = (0.0001, 0.001, 0.005, 0.02)  # of a number, for ever shorter forms of one list
 _SHORTER = 0.8  # the same for plain lists, as a share of the rules
@@ -80,7 +80,14 @@ class Fitter:
             judge = self._judge(shown, self.max_rules)
             lists = (self._rules(judge.units.to_env(table)) for table in judge.growth())
             found.append(min(lists, key=cost))
-        return min((form for rules in found for form in self.shortenings(rules, shown)), key=cost)
+        best = min((form for rules in found for form in self.shortenings(rules, shown)), key=cost)
+        by_luck = 2 / np.sqrt(len(unseen.states))
+        if unseen.loss(self.frame.over_states(best)) < max(1 - by_luck, PRICE):
+            return best
+        if self.actions.count:
+            return self.constant(shown)
+        means = tuple(Sum((), mean) for mean in shown.actions.mean(axis=0).tolist())
+        return self.rounded((ShortRule((), COMPUTED, means),), shown)
 
     def shortenings(self, rules: Rules, shown: Demonstrations) -> Iterator[Rules]:
         """Ever shorter lists that act much as `shown`, with round numbers. `rules` act just so."""

@@ -11,7 +11,7 @@ from lcs_agents.distillation.agreement import agreement
 from lcs_agents.distillation.playing import Player
 from lcs_agents.encoding.wrappers import read_env
 from lcs_agents.envs import as_env, size_of, space_of, vec_normalize_of
-from lcs_agents.envs.wrappers import Change, single_env
+from lcs_agents.envs.wrappers import env_to_play
 from lcs_agents.fitting.frame import Frame
 from lcs_agents.fitting.pupils import Fitter
 from lcs_agents.short.masks import MaskMemory
@@ -63,10 +63,7 @@ def distill(
         )
     blank = blank_rules(made, encoding)
     entries, frame = blank.entries, Frame(blank, inputs, guards, None)
-    single = single_env(
-        made, Change.REWARD_UNITS | (Change.UNITS if entries.own_units else Change.NOTHING)
-    )
-    if single is None:
+    if (single := env_to_play(made, entries.own_units)) is None:
         raise ValueError(
             "distill plays one env at a time, and none within this one behaves as it does. Give "
             "a Gymnasium Env, with Gymnasium's wrappers in place of any vector wrappers but "

@@ -17,7 +17,7 @@ from lcs_agents.encoding.levels import bits_of, level_count, levels_of, places_o
 from lcs_agents.engine.core import Engine
 from lcs_agents.engine.population import CARE, VALUE
 from lcs_agents.envs import from_recipe, mask_reader
-from lcs_agents.envs.wrappers import Change, is_bare, single_env
+from lcs_agents.envs.wrappers import env_to_play, is_bare
 from lcs_agents.evaluation import LONGEST_OWN_LIMIT
 from lcs_agents.fitting.frame import Frame
 from lcs_agents.fitting.plain_lists import distinct
@@ -119,8 +119,8 @@ def examples(patterns: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
 
 def player_for(sources: Sources) -> Player | None:
     """On the agent's env as it was given, or one of its sub-envs, or else on one made anew."""
-    undone = Change.UNITS if sources.encoding.entries.own_units else Change.NOTHING
-    env = None if sources.env is None else single_env(sources.env, undone | Change.REWARD_UNITS)
+    own_units = sources.encoding.entries.own_units
+    env = None if sources.env is None else env_to_play(sources.env, own_units)
     if env is None and sources.recipe:
         with suppress(ValueError):
             env = from_recipe(sources.recipe)

@@ -17,11 +17,12 @@ from gymnasium.spaces import Discrete
 
 from lcs_agents.base.agent import Agent, Blueprint
 from lcs_agents.base.short_policy import ShortPolicy, blank_rules
+from lcs_agents.distillation.agreement import agreement
+from lcs_agents.distillation.playing import Player
 from lcs_agents.encoding.amounts import Amounts, AnyActions, read_actions
 from lcs_agents.encoding.entries import LARGEST, Entries
 from lcs_agents.envs import size_of, space_of, step_limit
-from lcs_agents.envs.wrappers import Change, single_env
-from lcs_agents.evaluation import Evaluator
+from lcs_agents.envs.wrappers import env_to_play
 from lcs_agents.fitting.frame import Frame
 from lcs_agents.methods.control import rounds
 from lcs_agents.methods.control.effects import EffectList, effects_in_words
@@ -313,16 +314,10 @@ class ControlLCS(Agent):
 
     def _compared_with(self, short: ShortPolicy) -> str:
         """Empty if there is no env to play."""
-        undone = Change.UNITS if self.entries.own_units else Change.NOTHING
-        env = None if self.env is None else single_env(self.env, undone | Change.REWARD_UNITS)
-        if env is None:
+        if self.env is None or (env := env_to_play(self.env, self.entries.own_units)) is None:
             return ""
-        evaluator = Evaluator(env, _CHECKED_EPISODES)
-        own, original = evaluator(short).mean_return, evaluator(self).mean_return
-        return (
-            f"returns {own:.4g} against its original's {original:.4g} over the same "
-            f"{_CHECKED_EPISODES} episodes"
-        )
+        with Player(env, self, self.learner.frame, seed=0).borrowed() as player:
+            return agreement(player, short.rules, "original", _CHECKED_EPISODES)
 
     def _remembered(self) -> np.ndarray:
         if not len(steps := self.learner.experience.steps):
