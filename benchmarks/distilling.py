@@ -207,7 +207,7 @@ LOGS = {
 
 
 def _from_log(log: Log, seed: int) -> tuple[float, float]:
-    env = gym.make(log.task, **{"delay": 0} if log.task == _HEATER else {})
+    env = gym.make(log.task, delay=0) if log.task == _HEATER else gym.make(log.task)
     policy = ShortPolicy(env, log.rules) if log.rules else PlanningLCS(env, seed=0).learn(40_000)
     rng, rows, obs, state = np.random.default_rng(seed), [], env.reset(seed=seed)[0], None
     env.action_space.seed(seed)

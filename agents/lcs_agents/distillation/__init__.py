@@ -58,11 +58,12 @@ class Distillation:
         player.budget = min(int(CHECKED * self.steps), self.steps - 4 * longest)
         player.limit = self.steps // 10  # or one pupil that never arrives could use up all steps
         self._try(fitter.constant(self.shown()))
-        is_exact = any(self._is_exact(rules) for rules in self._imitations())
-        best = self._winner([pupil.rules for pupil in self._ranked()[:_FINALISTS]], CHOSEN)
-        own = self.shown() if is_exact else self._states_of(best)
-        best = self._shortened(best, own)
-        best = best if is_exact else self._refined(best, own)
+        if exact := next(filter(self._is_exact, self._imitations()), None):
+            best = self._shortened(exact, self.shown())
+        else:
+            best = self._winner([pupil.rules for pupil in self._ranked()[:_FINALISTS]], CHOSEN)
+            own = self._states_of(best)
+            best = self._refined(self._shortened(best, own), own)
         player.budget = player.limit = self.steps
         return best
 
@@ -88,10 +89,12 @@ class Distillation:
                 if recurs:
                     every = np.vstack([fitter.situations(played.shown) for played in self.plays])
                     costs.append(regrets(every, self.plays)[self._is_free()])
-                yield from [self._try(fitter.plain(shown, each), SHOWN / 2) for each in costs]
+                yield from (self._try(fitter.plain(shown, each), SHOWN / 2) for each in costs)
             stop = begin + (IMITATED * self.steps - begin) * phase / _PHASES
+            length = fitter.max_rules
             while fitter.has_sums and player.steps < stop:
-                yield self._try(fitter.with_sums(self._lesson(), self._next_length()))
+                yield self._try(fitter.with_sums(self._lesson(), length))
+                length = self._next_length()
 
     def _shortened(self, rules: Rules, own: Demonstrations) -> Rules:
         forms = list(self.fitter.shortenings(rules, own))
@@ -115,9 +118,7 @@ class Distillation:
         return Demonstrations.joined([shown.sample(generator), latest.sample(generator)])
 
     def _next_length(self) -> int:
-        """About that of one of the best pupils so far. The first may be as long as is allowed."""
-        if len(self.pupils) == 1:
-            return self.fitter.max_rules
+        """About that of one of the best pupils so far."""
         generator, best = self.player.generator, self._ranked()[: _FINALISTS // 2]
         length = len(best[generator.integers(len(best))].rules)
         return max(1, length + generator.choice([-1, 0, 0, 1]))
