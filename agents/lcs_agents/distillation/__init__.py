@@ -20,7 +20,7 @@ from lcs_agents.short.rules import Rules
 # The shares of the steps that have been taken by the end of each stage:
 SHOWN, IMITATED, CHOSEN, SHORTENED, REFINED, CHECKED = 0.04, 0.4, 0.46, 0.5, 0.86, 0.9
 _PHASES, _SLICE = 3, 1000  # times that plain lists are fitted, and steps that a pupil plays
-_FINALISTS = 8
+_FINALISTS, _MOST_SHOWN = 8, 5000
 _THRIFT = 1 / 3  # of the price, in shortening, where a hundred numbers may go at once
 _LATEST, _DETOURS = 0.1, 0.3  # shares of the steps
 _EXACT = 0.995  # a pupil that acts alike this often is taken to be its teacher
@@ -36,7 +36,7 @@ class Distillation:
 
     Args:
         term_price: the return that a number must earn, as a share of the best pupil's lead over
-            a constant action.
+            a constant action. With 0 nothing is shortened or rounded, which suits plain lists.
     """
 
     def __init__(self, player: Player, fitter: Fitter, steps: int, term_price: float) -> None:
@@ -49,13 +49,14 @@ class Distillation:
         player.budget = self.steps // 10
         player.find_time_limit(self.steps // 10)
         player.budget += player.steps
-        self.plays.append(player.play(None, player.resets(), SHOWN * self.steps))
+        self.plays.append(player.play(None, player.resets(), min(SHOWN * self.steps, _MOST_SHOWN)))
         if not self.plays[0].episodes:
             raise ValueError(
                 f"steps is {self.steps:,}, and an episode takes over a tenth of that; give more"
             )
         longest = max(episode.steps for episode in self.plays[0].episodes)
-        player.budget = min(int(CHECKED * self.steps), self.steps - 4 * longest)
+        reserve = max(round((1 - CHECKED) * self.steps), 4 * longest)
+        player.budget = self.steps - reserve
         player.limit = self.steps // 10  # or one pupil that never arrives could use up all steps
         self._try(fitter.constant(self.shown()))
         if exact := next(filter(self._is_exact, self._imitations()), None):
@@ -64,7 +65,7 @@ class Distillation:
             best = self._winner([pupil.rules for pupil in self._ranked()[:_FINALISTS]], CHOSEN)
             own = self._states_of(best)
             best = self._refined(self._shortened(best, own), own)
-        player.budget = player.limit = self.steps
+        player.budget, player.limit = player.steps + reserve, self.steps
         return best
 
     def shown(self) -> Demonstrations:
@@ -79,17 +80,14 @@ class Distillation:
         """Each has played by the time that it is yielded."""
         player, fitter, begin = self.player, self.fitter, self.player.steps
         recurs = fitter.has_plain_lists and fitter.recurs(self.shown())
-        if recurs:
-            steps = 2 * SHOWN * self.steps
-            self._keep(player.play(None, player.resets(), steps, _DETOURS))
         for phase in range(1, _PHASES + 1):
             if fitter.has_plain_lists:
-                shown = self.shown()
-                costs = [shown.disagreements()]
-                if recurs:
-                    every = np.vstack([fitter.situations(played.shown) for played in self.plays])
-                    costs.append(regrets(every, self.plays)[self._is_free()])
-                yield from (self._try(fitter.plain(shown, each), SHOWN / 2) for each in costs)
+                yield self._try(fitter.plain(self.shown()), SHOWN / 2)
+            if recurs:
+                self._keep(player.play(None, player.resets(), SHOWN * self.steps, _DETOURS))
+                every = np.vstack([fitter.situations(played.shown) for played in self.plays])
+                costs = regrets(every, self.plays)[self._is_free()]
+                yield self._try(fitter.plain(self.shown(), costs=costs), SHOWN / 2)
             stop = begin + (IMITATED * self.steps - begin) * phase / _PHASES
             length = fitter.max_rules
             while fitter.has_sums and player.steps < stop:
@@ -97,6 +95,8 @@ class Distillation:
                 length = self._next_length()
 
     def _shortened(self, rules: Rules, own: Demonstrations) -> Rules:
+        if not self.term_price:
+            return rules
         forms = list(self.fitter.shortenings(rules, own))
         # Returns are noisy, so of the forms that act alike only the shortest plays.
         faithful = [form for form in forms if self._acts_as(form, own)]

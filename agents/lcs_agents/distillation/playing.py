@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple, Self
 
@@ -74,7 +75,7 @@ class Player:
         self.teacher = as_predictor(teacher, env.action_space)
         module = getattr(self.teacher.predict, "__module__", None) or ""
         self.takes_batches = module.startswith(_TAKE_BATCHES)
-        self.generator = np.random.default_rng(seed)
+        self.generator, self._compiled = np.random.default_rng(seed), lru_cache(frame.over_states)
         self.steps, self.budget, self.limit = 0, sys.maxsize, sys.maxsize
         self.on_steps: Callable[[int], Any] = lambda _: None
 
@@ -144,7 +145,7 @@ class Player:
         return Played(episodes, shown, np.array(taken), np.array(is_free), rewards, terminated > 0)
 
     def _predictor(self, rules: Rules | None, kept: list[Any], detours: float, asks: bool) -> Any:
-        frame, actions, compiled = self.frame, self.actions, self.frame.over_states(rules or ())
+        frame, actions, compiled = self.frame, self.actions, self._compiled(rules or ())
         guards, anything = len(frame.guards), np.ones(actions.count, bool)
 
         def predict(obs: Any, state: Any, episode_start: Any, action_masks: Any = None) -> Any:

@@ -53,7 +53,11 @@ class Fitter:
         commonest = np.bincount(shown.actions).argmax() if self.actions.count else 0
         return self.frame.constants()[commonest]
 
-    def plain(self, shown: Demonstrations, costs: np.ndarray, max_rules: int = 0) -> Rules:
+    def plain(
+        self, shown: Demonstrations, max_rules: int = 0, costs: np.ndarray | None = None
+    ) -> Rules:
+        """`costs` has a row for each state. Without it, every mistake costs the same."""
+        costs = shown.disagreements() if costs is None else costs
         most = max_rules or self.max_rules
         return plain_list(self.frame, self.gauges, shown, costs, most, self.generator)
 
@@ -75,7 +79,7 @@ class Fitter:
         def cost(rules: Rules) -> float:
             return unseen.loss(self.frame.over_states(rules)) + PRICE * length_of(rules)
 
-        found = [self.plain(shown, shown.disagreements())] if self.has_plain_lists else []
+        found = [self.plain(shown)] if self.has_plain_lists else []
         if self.has_sums:
             judge = self._judge(shown, self.max_rules)
             lists = (self._rules(judge.units.to_env(table)) for table in judge.growth())
@@ -96,7 +100,7 @@ class Fitter:
             yield rules
             most = len(rules)
             while (most := min(most - 1, round(_SHORTER * most))) > 1:
-                yield self.plain(shown, shown.disagreements(), most)
+                yield self.plain(shown, most)
             return
         table, judge = self._judged(rules, shown)
         for price in _PRICES:
@@ -105,7 +109,7 @@ class Fitter:
             judge.price = min(price, _PRICES[1])  # digits are cheaper than terms
             yield self._rules(rounded(table, judge))
         if self.has_plain_lists:
-            yield self.plain(shown, shown.disagreements(), len(rules))
+            yield self.plain(shown, len(rules))
 
     def rounded(self, rules: Rules, shown: Demonstrations) -> Rules:
         """With as few digits as keep their actions in those states."""

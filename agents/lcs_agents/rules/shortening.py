@@ -14,7 +14,7 @@ from lcs_agents.rules.inputs import Sources, distinct_bits, inputs_without_play,
 from lcs_agents.short.rule_list import RuleList
 from lcs_agents.short.seen import Seen
 
-STEPS, _LEAST_EPISODES = 300_000, 30
+STEPS, _LEAST_EPISODES = 200_000, 30
 
 
 def shortened(book: Rulebook, sources: Sources, max_rules: int) -> tuple[RuleList, Seen, str]:
