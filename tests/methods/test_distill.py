@@ -126,7 +126,7 @@ def test_a_seed_fixes_the_result_which_saves_and_goes_on_learning(tmp_path):
     loaded = load(policy.save(tmp_path / "policy"))
     assert (loaded.rules, loaded.agreement) == (policy.rules, policy.agreement)
     assert "lies outside" in str(loaded.explain([5000, 500]))
-    assert ControlLCS(Tank(), rules=policy.rules).rules == policy.rules
+    assert ControlLCS(Tank(), rules=policy).rules == policy.rules
 
 
 def test_guards_bind_every_step_and_derived_inputs_are_used():

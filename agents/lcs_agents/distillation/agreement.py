@@ -13,16 +13,12 @@ from lcs_agents.short.rule_list import RuleList
 def agreement(player: Player, rules: RuleList, teacher: str, episodes: int = 1000) -> str:
     """Over at most that many `episodes`, as the player's steps allow.
 
-    `teacher` is what to call the player's.
+    `teacher` is the word for the player's teacher.
     """
-    evaluator, seed, own = (
-        player.evaluator,
-        player.new_seed(),
-        rules.rules[len(player.frame.guards) :],
-    )
+    evaluator, own = player.evaluator, rules.rules[len(player.frame.guards) :]
     lap, pairs = len(evaluator.starts), list[tuple[Played, Played]]()
     is_exact = evaluator.is_deterministic and lap <= episodes
-    for reset in islice(player.resets(seed), lap if is_exact else episodes):
+    for reset in islice(player.resets(player.new_seed()), lap if is_exact else episodes):
         pair = player.play(None, [reset]), player.play(own, [reset])
         if not pair[1].episodes:
             break
@@ -31,9 +27,8 @@ def agreement(player: Player, rules: RuleList, teacher: str, episodes: int = 100
         return "no steps were left to measure its return"
     is_exact &= len(pairs) == lap
     theirs, ours = (_mean_return(plays, is_exact) for plays in zip(*pairs, strict=True))
-    is_alike = Demonstrations.joined(
-        pair[0].shown._replace(actions=pair[0].taken) for pair in pairs
-    ).alike(player.frame.over_states(own))
+    taken = Demonstrations.joined(first.shown._replace(actions=first.taken) for first, _ in pairs)
+    is_alike = taken.alike(player.frame.over_states(own))
     how = "" if player.actions.count else f", to within {NEAR:.0%} of each amount's range,"
     text = (
         f"acts as its {teacher} does{how} on {percent(is_alike)} of that one's steps, and returns "

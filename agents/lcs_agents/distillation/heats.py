@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from lcs_agents.distillation.playing import Player
 from lcs_agents.fitting.evolution import Strategy, evolve
@@ -25,13 +24,11 @@ def winner(player: Player, pupils: Sequence[Rules], steps: float, price: float) 
     returns: dict[Rules, list[float]] = {rules: [] for rules in pupils}
     left, stop, seed = list(returns), player.steps + steps, player.new_seed()
     lap = len(player.evaluator.starts) or 1
+    enough = lap if player.evaluator.is_deterministic else math.inf
     while len(left) > 1 and player.steps < stop:
         share = (stop - player.steps) / math.ceil(math.log2(len(left)))
         heat_ends, played = player.steps + share, len(returns[left[0]])
-        # Where nothing is random, one episode from each start tells all.
-        while player.steps < heat_ends and not (
-            player.evaluator.is_deterministic and played >= lap
-        ):
+        while player.steps < heat_ends and played < enough:
             count = max(lap, played // 2)
             for rules in left:
                 resets = islice(player.resets(seed, played), count)
@@ -51,6 +48,8 @@ def winner(player: Player, pupils: Sequence[Rules], steps: float, price: float) 
 
 def refinements(player: Player, table: Table, judge: Imitation, steps: float) -> Iterator[Rules]:
     """What evolution on real episodes makes of the `table`, which is in the judge's units."""
+    from scipy.linalg import block_diag
+
     table, frame, stop = normalised(table), player.frame, player.steps + steps
     free = table.weights != 0
     free[:, -1] = True
@@ -59,9 +58,8 @@ def refinements(player: Player, table: Table, judge: Imitation, steps: float) ->
     covariance = block_diag(*(axes @ axes))[np.ix_(free.ravel(), free.ravel())]
 
     def rules_of(weights: np.ndarray) -> Rules:
-        return as_rules(
-            judge.units.to_env(table.with_weights(weights)), frame.columns, player.actions
-        )
+        own = judge.units.to_env(table.with_weights(weights))
+        return as_rules(own, frame.columns, player.actions)
 
     def scores_of(population: np.ndarray) -> np.ndarray:
         seed, share = player.new_seed(), steps / GENERATIONS / STRATEGY.population

@@ -64,7 +64,7 @@ class Player:
     Attributes:
         steps: those taken so far. No step is taken beyond the `budget`.
         limit: on an episode's steps, besides the env's.
-        on_steps: is told their number, now and then.
+        on_steps: is told the `steps`, now and then.
     """
 
     def __init__(
@@ -131,9 +131,8 @@ class Player:
                     break
         self.on_steps(self.steps)
         count = sum(episode.steps for episode in episodes)
-        seen, states, masks, labels, taken, is_free = (
-            [s[i] for s in kept[:count]] for i in range(6)
-        )
+        columns = zip(*kept[:count], strict=True) if count else [()] * 6
+        seen, states, masks, labels, taken, is_free = columns
         if asks_later and count:
             labels = self._labels(seen)
         shown = Demonstrations(
@@ -176,7 +175,7 @@ class Player:
 
         return predict
 
-    def _labels(self, seen: list[Any]) -> Any:
+    def _labels(self, seen: Any) -> Any:
         (observations, masks), space = zip(*seen, strict=True), self.env.observation_space
         empty: Any = create_empty_array(space, len(seen))
         batch = concatenate(space, observations, empty)

@@ -52,9 +52,8 @@ def distill(
     steps = checks.whole_number("steps", steps, 1)
     max_rules = checks.whole_number("max_rules", max_rules, 1, MAX_RULES)
     max_terms = None if max_terms is None else checks.whole_number("max_terms", max_terms, 1)
-    generator = np.random.default_rng(
-        seed if seed is None else checks.whole_number("seed", seed, 0)
-    )
+    seed = None if seed is None else checks.whole_number("seed", seed, 0)
+    generator = np.random.default_rng(seed)
     made = as_env(env)
     if (count := size_of(space_of(made, "observation_space"))) > MAX_INPUTS:
         raise ValueError(

@@ -75,6 +75,8 @@ def _text(source: Any, name: str) -> str:
             raise ValueError(f"{name} is not UTF-8 text; save it with that encoding") from None
     if isinstance(source, list | tuple) and all(isinstance(line, str) for line in source):
         source = "\n".join(source)
+    if isinstance(getattr(source, "rules", None), RuleList):  # a policy stands for its rules
+        source = source.rules
     if not isinstance(source, str | RuleList):
         raise ValueError(f"{name} is {source!r:.80}; expected text, or the Path of a text file")
     if len(text := str(source)) > MAX_CHARACTERS:

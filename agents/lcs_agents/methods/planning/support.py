@@ -15,10 +15,10 @@ _EVIDENCE = 4  # standard errors by which actions must repeat in alike situation
 
 
 def follows_a_policy(buffer: ReplayBuffer) -> bool:
-    """Whether the logged actions were not drawn at random.
+    """Whether a policy chose the logged actions, rather than chance.
 
-    If not, the steps in similar situations speak for an untried action. If so, it may have been
-    avoided for a reason.
+    A policy may have avoided an action for a reason. In a random log, the steps in similar
+    situations speak for an action that was not tried.
     """
     log = buffer.log[: buffer.counters["logged"][0]]
     situations = unpack(buffer.situations[log["state_id"]], max(buffer.length, 1))
