@@ -156,6 +156,7 @@ def zoo() -> None:
 
 def trained_here() -> None:
     """The same, with teachers that are trained first."""
+    TRAINED_IN.mkdir(exist_ok=True)
     Parallel(-1)(delayed(_train)(case) for case in TRAINED)
     _table(list(TRAINED))
 

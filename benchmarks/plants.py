@@ -334,8 +334,8 @@ class ShapedAcrobot(gym.Wrapper):
     def __init__(self) -> None:
         super().__init__(gym.make("Acrobot-v1"))
 
-    def reset(self, **arguments: Any) -> Any:
-        obs, info = self.env.reset(**arguments)
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        obs, info = self.env.reset(seed=seed, options=options)
         self.height = self._height(obs)
         return obs, info
 
