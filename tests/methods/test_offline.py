@@ -72,6 +72,23 @@ def test_a_controllers_log_gives_the_controller(noise):
     assert "an estimate" not in repr(agent.learn(600))
 
 
+def test_a_controller_is_imitated_though_its_last_episodes_were_unusual():
+    rows = rows_of(Oven(), Oven.rules, 1200, 0.03)
+    episodes = sorted(np.split(np.arange(1200), 20), key=lambda steps: rows[steps[-1]][1][0])
+    settled = [rows[step] for steps in episodes[-6:] for step in steps[30:]] * 2
+    agent = learned(ControlLCS, Oven(), [rows[s] for e in episodes[:-6] for s in e] + settled)
+    assert mean_return(agent, Oven()) > 1.2 * mean_return(ShortPolicy(Oven(), Oven.rules), Oven())
+
+
+def test_a_log_of_a_short_list_gives_that_list():
+    env = gym.make("Pendulum-v1")
+    text = "if obs[0] > 0.8: action = -10 obs[1] - 2 obs[2]\notherwise: action = obs[2]"
+    rows = rows_of(env, text, 3000)
+    agent, (seen, taken, *_) = learned(ControlLCS, env, rows, effort=0.001), zip(*rows, strict=True)
+    assert agent.rule_count == 2
+    assert np.isclose(agent.predict(np.array(seen))[0], taken, atol=0.1).mean() > 0.97
+
+
 def test_a_log_that_has_explored_gives_better_rules_than_its_own():
     poor = "always: power = 0.5"
     agent = learned(ControlLCS, Oven(), rows_of(Oven(), poor, 1800, noise=0.5))

@@ -15,11 +15,12 @@ from lcs_agents.fitting.imitation import PRICE, Imitation, sharpened
 from lcs_agents.fitting.plain_lists import distinct, gauges_for, plain_list
 from lcs_agents.fitting.simplifying import rounded, simplified
 from lcs_agents.fitting.table import Table, Units, as_rules, as_table, length_of
-from lcs_agents.short.rules import COMPUTED, Rules, ShortRule, Sum
+from lcs_agents.short.rules import Rules
 
 _PRICES = (0.0001, 0.001, 0.005, 0.02)  # of a number, for ever shorter forms of one list
 _SHORTER = 0.8  # the same for plain lists, as a share of the rules
-_FITTED = 0.7  # the share of a log that imitations are fitted to
+_LEFT = 0.6  # of the loss on a log, the most that a further rule with sums may leave
+_FITTED, _GROWTHS = 0.7, 5  # the share of a log that lists are fitted to, and how often
 
 
 class Fitter:
@@ -70,28 +71,29 @@ class Fitter:
     def closest(self, shown: Demonstrations) -> Rules:
         """The best imitation for its length, where no episode can be played.
 
-        The last steps judge, since a list can tell earlier episodes apart and learn them by heart.
+        The last steps only judge, since a list can tell episodes apart and learn them by heart.
         """
         steps, split = np.arange(len(shown.states)), int(_FITTED * len(shown.states))
         unseen = shown.rows(steps[split:])
         shown = shown.rows(steps[: split + 1]).sample(self.generator)
 
+        def loss(rules: Rules, steps: Demonstrations = unseen) -> float:
+            return steps.loss(self.frame.over_states(rules))
+
         def cost(rules: Rules) -> float:
-            return unseen.loss(self.frame.over_states(rules)) + PRICE * length_of(rules)
+            return (loss(rules) + loss(rules, shown)) / 2 + PRICE * length_of(rules)
 
         found = [self.plain(shown)] if self.has_plain_lists else []
         if self.has_sums:
             judge = self._judge(shown, self.max_rules)
-            lists = (self._rules(judge.units.to_env(table)) for table in judge.growth())
-            found.append(min(lists, key=cost))
+            tables = (table for _ in range(_GROWTHS) for table in judge.growth())
+            lists = (self._rules(judge.units.to_env(table)) for table in tables)
+            found.append(min(lists, key=lambda each: (loss(each) + PRICE) / _LEFT ** len(each)))
         best = min((form for rules in found for form in self.shortenings(rules, shown)), key=cost)
-        by_luck = 2 / np.sqrt(len(unseen.states))
-        if unseen.loss(self.frame.over_states(best)) < max(1 - by_luck, PRICE):
+        if not self.actions.count:
             return best
-        if self.actions.count:
-            return self.constant(shown)
-        means = tuple(Sum((), mean) for mean in shown.actions.mean(axis=0).tolist())
-        return self.rounded((ShortRule((), COMPUTED, means),), shown)
+        by_luck = 2 / np.sqrt(len(unseen.states))  # how far it might beat a constant action
+        return best if loss(best) < 1 - by_luck else self.constant(shown)
 
     def shortenings(self, rules: Rules, shown: Demonstrations) -> Iterator[Rules]:
         """Ever shorter lists that act much as `shown`, with round numbers. `rules` act just so."""
