@@ -145,7 +145,12 @@ def test_agents_share_no_random_state(make, original):
     for _ in range(3):
         other.learn(500, reset_num_timesteps=False)
         agent.learn(500, reset_num_timesteps=False)
-    assert agent.rules == original.rules != other.rules
+    assert agent.rules == original.rules
+    if isinstance(agent, ControlLCS):  # in a maze its rules may still be one constant action
+        own, same, others = (each.arrays()["steps"].tobytes() for each in (agent, original, other))
+        assert own == same != others
+    else:
+        assert agent.rules != other.rules
     assert np.array_equal(np.random.get_state()[1], global_state)
 
 

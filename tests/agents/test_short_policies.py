@@ -172,10 +172,7 @@ def test_exports_and_compaction_act_as_predict_does(method, kind, brief, tmp_pat
     if kind in ("Discrete", "MultiBinary"):
         small = agent.compact()
         assert "in binary" not in str(small.rules) and "under the masks" in small.agreement
-        met = [env.reset(seed=0)]
-        for _ in range(100):
-            env.step(0)
-            met.append(env.reset())
+        met = [env.reset(seed=seed) for seed in range(100)]
         for (obs, info), is_masked in itertools.product(met, (False, True)):
             mask = info["action_mask"] if is_masked else None
             assert np.array_equal(*(a.predict(obs, action_masks=mask)[0] for a in (agent, small)))
