@@ -46,3 +46,9 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 def advice(word: str, known: Collection[str]) -> str:
     """What to say after naming an unknown `word`."""
     return f"{did_you_mean(word, known)} Choose from: {', '.join(known)}".strip()
+
+
+def step_count(name: str, value: Any, lowest: int) -> int:
+    """A whole number, which scripts often write as 1e5."""
+    is_whole = isinstance(value, float) and value.is_integer()
+    return whole_number(name, int(value) if is_whole else value, lowest)

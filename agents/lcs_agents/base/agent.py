@@ -104,9 +104,7 @@ class Agent(Policy):
         The arguments are those of Stable-Baselines3. `reset_num_timesteps` restarts the count and
         the episode, and keeps the rules. `log_interval` counts rollouts of 2,048 steps.
         """
-        if isinstance(total_timesteps, float) and total_timesteps.is_integer():
-            total_timesteps = int(total_timesteps)  # scripts often say 1e5
-        steps = checks.whole_number("total_timesteps", total_timesteps, 0)
+        steps = checks.step_count("total_timesteps", total_timesteps, 0)
         runner = self.runner
         steps += -steps % runner.width
         self.agreement = ""

@@ -47,9 +47,7 @@ def distill(
         inputs: likewise, derived inputs that the rules may read.
         encoding: a dict with `names` and `action_names`, in place of the env's own.
     """
-    if isinstance(steps, float) and steps.is_integer():
-        steps = int(steps)
-    steps = checks.whole_number("steps", steps, 1)
+    steps = checks.step_count("steps", steps, 1)
     max_rules = checks.whole_number("max_rules", max_rules, 1, MAX_RULES)
     max_terms = None if max_terms is None else checks.whole_number("max_terms", max_terms, 1)
     seed = None if seed is None else checks.whole_number("seed", seed, 0)

@@ -12,7 +12,7 @@ from lcs_agents.encoding.entries import Entries
 from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.core import Engine
 from lcs_agents.rules.arrays import Rulebook
-from lcs_agents.rules.inputs import examples
+from lcs_agents.rules.inputs import choices_of, examples
 from lcs_agents.short.code import indented
 from lcs_agents.short.python_export import PythonWriter
 from lcs_agents.short.rule_list import RuleList
@@ -139,9 +139,7 @@ def _fallbacks(engine: Engine) -> list[int]:
     bits = np.zeros((1, engine.layout.length), np.uint8)
     while len(order) < engine.layout.actions:
         mask = ~np.isin(range(engine.layout.actions), order)
-        order += engine.predict(bits, engine.blank_memories(len(bits)), masks=mask.view(np.uint8))[
-            0
-        ].tolist()
+        order += choices_of(engine, bits, mask).tolist()
     return order
 
 

@@ -134,6 +134,10 @@ def fresh_inputs(engine: Engine, bits: np.ndarray, source: str = "") -> Inputs:
     return Inputs(bits, engine.blank_memories(len(bits)), masks, source)
 
 
+def choices_of(engine: Engine, bits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return engine.predict(bits, engine.blank_memories(len(bits)), masks=masks)[0]
+
+
 def distinct_bits(bits: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each different pair of rows, and each pair's number among those."""
     return distinct(np.packbits(np.hstack([bits, masks]).astype(bool), axis=1))

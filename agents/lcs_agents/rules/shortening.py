@@ -7,10 +7,17 @@ from lcs_agents.distillation.agreement import agreement, percent
 from lcs_agents.encoding.levels import levels_of
 from lcs_agents.evaluation import LONGEST_OWN_LIMIT
 from lcs_agents.fitting.clauses import as_rules, choices_by
+from lcs_agents.fitting.demonstrations import Demonstrations
 from lcs_agents.fitting.list_search import best_list
 from lcs_agents.fitting.pupils import Fitter
 from lcs_agents.rules.arrays import Rulebook
-from lcs_agents.rules.inputs import Sources, distinct_bits, inputs_without_play, player_for
+from lcs_agents.rules.inputs import (
+    Sources,
+    choices_of,
+    distinct_bits,
+    inputs_without_play,
+    player_for,
+)
 from lcs_agents.short.rule_list import RuleList
 from lcs_agents.short.seen import Seen
 
@@ -35,12 +42,9 @@ def shortened(book: Rulebook, sources: Sources, max_rules: int) -> tuple[RuleLis
             return rules, seen, agreement(player, rules, "original")
     inputs = inputs_without_play(book.engine, sources)
     first, numbers = distinct_bits(inputs.bits, inputs.masks)
-    bits, memories, masks = (column[first] for column in inputs[:3])
-    choices, levels = (
-        book.engine.predict(bits, memories, masks=masks)[0],
-        levels_of(bits, book.features),
-    )
-    costs = np.bincount(numbers)[:, None] * (np.arange(masks.shape[1]) != choices[:, None]) * 1.0
+    bits, masks = inputs.bits[first], inputs.masks[first]
+    choices, levels = choices_of(book.engine, bits, masks), levels_of(bits, book.features)
+    costs = np.bincount(numbers)[:, None] * Demonstrations(levels, masks, choices).disagreements()
     clauses = best_list(levels, masks, costs, book.features, max_rules, generator)
     share = percent(choices_by(clauses, levels, masks) == choices)
     source = inputs.source.format(f"{len(bits):,}")
