@@ -56,10 +56,10 @@ TUNED_ON = {
     "Acrobot": Case("Acrobot-v1", 5000, -100, episodes=20),
     "Pendulum": Case("Pendulum-v1", 5000, -200),
     "MountainCarContinuous": Case("MountainCarContinuous-v0", 10_000, 90, episodes=10),
-    "LunarLander": Case("LunarLander-v3", 30_000, 200, episodes=20),
+    "LunarLander": Case("LunarLander-v3", 30_000, 200, episodes=100),
     "InvertedDoublePendulum": Case("InvertedDoublePendulum-v5", 10_000, 9000, episodes=8),
     "Reacher": Case("Reacher-v5", 20_000, -7),
-    "Swimmer": Case("Swimmer-v5", 60_000, 330, seeds=5, episodes=2),
+    "Swimmer": Case("Swimmer-v5", 60_000, 330, seeds=5, episodes=10),
     "Heater": Case("plants:plants/Heater-v0", 10_000, -300, episodes=100),
     "Heater with error and drift": Case(
         "plants:plants/Heater-v0", 10_000, -160, 10, 100, (("inputs", ERROR_AND_DRIFT),)
@@ -70,14 +70,14 @@ TUNED_ON = {
         "plants:plants/Battery-v0", 10_000, -10.4, 10, 100, (("max_terms", 1),)
     ),
     "Machine": Case("plants:plants/Machine-v0", 10_000, None, 5, 100),
-    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5),
+    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5, 200),
     "SwingUp": Case("plants:plants/SwingUp-v0", 10_000, None, 5, 10),
     "Cruise": Case("plants:plants/Cruise-v0", 5000, None, 5),
     "Acrobot, shaped": Case("plants:plants/ShapedAcrobot-v0", 5000, None, 5, 20),
 }
 #: These had no part in that.
 HELD_OUT = {
-    "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 5, 20),
+    "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 5, 100),
     "Hopper": Case("Hopper-v5", 100_000, None, 3, 4),
     "InvertedPendulum": Case("InvertedPendulum-v5", 5000, 950, 5, 8),
     "CartPole, seen late": Case("CartPole-v1", 5000, 475, 5, 20, delay=2),
@@ -95,19 +95,14 @@ def _no_potential(states: np.ndarray, *_: Any) -> Potential:
     return Potential(np.zeros((states.shape[1] + 1, 0)), np.zeros(0))
 
 
-_NONE = property(lambda _: [], lambda *_: None)
-_IDP = "InvertedDoublePendulum"
 #: For each mechanism: what is replaced, by what, and two tasks on which it should be missed.
 WITHOUT: dict[str, tuple[str, Any, str, str]] = {
-    "the race": ("race.Race.review", _on_the_models_word, _IDP, "Heater"),
+    "the race": ("race.Race.review", _on_the_models_word, "Machine", "Dock"),
     "curiosity": ("rounds.curious_rules", lambda _: (), "MountainCarContinuous", "SwingUp"),
     "delays": ("dataset.longest_delay", lambda *_: 0, "Heater", "CartPole, seen late"),
     "shaping": ("dataset.potential_of", _no_potential, "LunarLander", "Acrobot, shaped"),
-    "other states as starts": ("model._UNSEEN_STARTS", 0, "CartPole", _IDP),
-    "disturbances": ("dataset._DISTURBED", 0, "Heater with error and drift", "Cruise"),
-    "exploring by candidates": ("learner.ControlLearner.candidates", _NONE, "LunarLander", "Dock"),
+    "other states as starts": ("model._UNSEEN_STARTS", 0, "Pendulum", "MountainCar"),
 }
-_ABLATED_SEEDS = 4
 
 
 class Run(NamedTuple):
@@ -124,7 +119,7 @@ def _run(case: Case, seed: int, without: str) -> Run:
     with ExitStack() as stack:
         if without:
             name, stand_in, *_ = WITHOUT[without]
-            stack.enter_context(patch(f"lcs_agents.methods.control.{name}", stand_in, create=True))
+            stack.enter_context(patch(f"lcs_agents.methods.control.{name}", stand_in))
         agent = ControlLCS(case.env(), seed=seed, threads=1, **dict(case.arguments)).compile()
         scores, checks, seconds = dict[str, float](), [], 0.0
         while agent.num_timesteps < case.steps:
@@ -140,8 +135,7 @@ def _run(case: Case, seed: int, without: str) -> Run:
 
 @cache
 def _runs(case: Case, without: str = "") -> list[Run]:
-    seeds = range(_ABLATED_SEEDS if without else case.seeds)
-    return list(Parallel(-1)(delayed(_run)(case, seed, without) for seed in seeds))
+    return list(Parallel(-1)(delayed(_run)(case, seed, without) for seed in range(case.seeds)))
 
 
 def _constants(case: Case) -> Iterator[ShortPolicy]:
@@ -190,12 +184,12 @@ def held_out() -> None:
 
 
 def ablation() -> None:
-    """Mean return of 4 seeds, with all mechanisms and without one."""
+    """Mean return over the task's seeds, with all mechanisms and without one."""
     header("without", "task", "with it", "without it")
     for without, (_, _, *names) in WITHOUT.items():
         for name in names:
             case = (TUNED_ON | HELD_OUT)[name]
-            both = _runs(case)[:_ABLATED_SEEDS], _runs(case, without)
+            both = _runs(case), _runs(case, without)
             row(without, name, *(f"{np.mean([r.checks[-1] for r in runs]):.4g}" for runs in both))
 
 

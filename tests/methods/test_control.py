@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from stable_baselines3.common.env_util import make_vec_env
 
 from control_envs import HASTY, NOT_YET, Puck, Pump, Quadrants, learned, log_of
-from lcs_agents import ControlLCS, evaluate, load
+from lcs_agents import ControlLCS, ShortPolicy, evaluate, load
 from lcs_agents.bench.run import train
 from lcs_agents.bench.suiting import suited_agent, suited_rivals
 from lcs_agents.bench.tasks import Task
@@ -237,3 +237,10 @@ def test_agents_are_chosen_by_the_spaces():
     for name in rivals:
         run = train(name, Task("Pendulum-v1", episodes=1), 0, [8], deterministic=True)
         assert run.curve[-1].evaluation.mean_steps == 200
+
+
+def test_a_short_horizon_imagines_returns_of_whole_episodes():
+    agent = ControlLCS("Pendulum-v1", seed=0, effort=0.1, horizon=20).learn(1200)
+    idle = agent.learner.race.contestants[0]
+    real = evaluate(ShortPolicy("Pendulum-v1", "always: action = 0"), "Pendulum-v1").mean_return
+    assert idle.imagined == pytest.approx(real, rel=0.3)

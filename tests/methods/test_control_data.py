@@ -6,7 +6,7 @@ import pytest
 from control_envs import HASTY, NOT_YET, Ferry, Pump
 from lcs_agents import ControlLCS, ShortPolicy
 from lcs_agents.fitting.table import Units, as_rules, as_table
-from lcs_agents.methods.control.dataset import disturbances, longest_delay, without_glitches
+from lcs_agents.methods.control.dataset import longest_delay, without_glitches
 from lcs_agents.methods.control.experience import PAST, Experience
 from lcs_agents.methods.control.rounds import next_round
 from lcs_agents.methods.control.shaping import potential_of
@@ -36,19 +36,6 @@ def test_the_delay_is_that_of_the_oldest_action_with_an_effect(delay, rng):
     causes = np.hstack([states, actions[:, 0]])
     assert longest_delay(causes, actions[:, 1:], effects) == delay
     assert longest_delay(causes[:12], actions[:12, 1:], rng.normal(size=(12, 2))) == 0
-
-
-@pytest.mark.parametrize("length", [1, 2, 50])
-def test_an_unseen_load_is_told_from_noise_and_from_a_seen_one(length, rng):
-    episodes = np.repeat(range(200), length)
-    load, setting = rng.normal(size=(2, 200))
-    action = rng.normal(-load[episodes], 0.5)  # a controller works against the load
-    changes = rng.normal(np.column_stack([action] * 3), 0.1)
-    changes += np.column_stack([load, setting, 0 * load])[episodes]
-    causes = np.column_stack([action, setting[episodes]])
-    found = disturbances(episodes, causes, changes, np.arange(len(episodes)))
-    assert found[:, 0] == pytest.approx(load * (length > 2), abs=0.4)
-    assert not found[:, 1:].any()
 
 
 def test_glitches_are_left_out_and_rare_flags_and_endings_are_not(rng):

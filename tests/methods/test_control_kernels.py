@@ -99,7 +99,7 @@ def plainly_imagined(agent, policy, start, seed, member):
     data, errors, bounds = model.data, model.members[member].errors, model.setting.bounds
     (centres, scales, lowest, highest), count = data.amounts.T, len(data.amounts)
     least, most, gap = bounds["least"], bounds["most"], bounds["gap"]
-    state, load, allowed = np.split(start.astype(float), [2, 4])
+    state, allowed = np.split(start.astype(float), [2])
     taken = np.tile([0] * len(allowed) or [-1 / 3], (data.delay + 1, 1))  # a rudder of 0
     total, alive, memory = -data.potential(state), 1.0, None
     for _ in range(model.setting.horizon):
@@ -115,7 +115,7 @@ def plainly_imagined(agent, policy, start, seed, member):
         allowed = odds[1:] + 1e9 * data.allowed.all(axis=0)
         seed = split_mix(seed + 1)
         noise = network.spreads(logs[:2]) * errors[seed % 2**32 % len(errors)]
-        free = state + (means[:2] + noise + load) * scales[:2] + centres[:2]
+        free = state + (means[:2] + noise) * scales[:2] + centres[:2]
         paid, prize = (means * scales + centres).clip(lowest, highest)[2:]
         total += alive * (chance * (prize + data.potential(state)) + (1 - chance) * paid)
         state = free.clip(least, most)
@@ -160,7 +160,6 @@ def test_imagined_episodes_agree_with_plain_python(name):
     assert model.data.delay >= 2 and len(model.data.potential.weights)
     trial = model.trial(12, np.random.default_rng(0))
     trial.members[:] = np.arange(12) % MEMBERS
-    trial.starts[:, 2] = np.linspace(-0.2, 0.2, 12)  # a current
     for contestant in race.contestants[0], race.contestants[-1]:  # the given rules, and found ones
         printed = ShortPolicy(agent.env, str(agent.learner.frame.rules(contestant.rules)))
         expected = [

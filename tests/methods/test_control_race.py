@@ -77,6 +77,16 @@ def test_one_lucky_episode_does_not_unseat_a_good_champion():
     assert race.leader == 2
 
 
+def test_a_misjudged_start_does_not_make_doing_nothing_the_best():
+    race = race_of(-8000, -40)
+    race.contestants[1].policy = Table(np.ones((1, 2)), (0,), (-1,), 1)
+    race.leader = 1
+    for luck in (-15, 20, 0, 10, -20, 5):
+        play(race, 1, -20, luck)
+    play(race, 0, 6200, luck=-9000)  # it really returned -2,800
+    assert race.leader == 1
+
+
 def test_a_new_challenger_gets_an_episode_however_gloomy_the_model():
     race = race_of(0, 1, 2, 3, 4, 5)
     for place, total in [(0, 0), (2, 2), (3, 3), (4, 4), *[(1, 1000)] * 5]:

@@ -10,8 +10,6 @@ from lcs_agents.methods.control.shaping import potential_of
 _SAMPLE = 4000  # steps, for what need not be exact
 _UNUSUAL = 0.05  # of the values, at each end. A glitch lies 1 / this times their range away
 _LEFT_OVER = 0.7  # the share of an error that an earlier action may leave, if it is to count
-_DISTURBED = 0.3  # and that a disturbance may leave
-_TINY = 1e-6
 
 
 class Dataset:
@@ -25,7 +23,6 @@ class Dataset:
         rewards: without the rise of the `potential`.
         amounts: the centre, the scale, the least and the most of each that the networks predict.
         delay: how many earlier actions the networks read.
-        disturbances: a row for each episode, which the networks need not predict.
         allowed: after each step. All are, where that is not known.
     """
 
@@ -55,9 +52,6 @@ class Dataset:
         self.delay = longest_delay(causes[rows], steps["past"][rows], amounts[rows])
         past = steps["past"][:, : self.delay] / self.action_spreads
         causes = np.hstack([causes, past.reshape(len(steps), -1)])
-        _, episodes = np.unique(steps["episode"], return_inverse=True)
-        self.disturbances = disturbances(episodes, causes, amounts[:, :size], usual)
-        amounts[:, :size] -= self.disturbances[episodes]
         self.allowed = steps["allowed"] | ~steps["allowed"].any(axis=1, keepdims=True)
         is_known = ~ended[:, None] & np.ones(actions.count, bool)
         self.examples = Examples(
@@ -92,31 +86,6 @@ def longest_delay(causes: np.ndarray, past: np.ndarray, effects: np.ndarray) -> 
         left = _left_by(known, effects).var(axis=0) + floor
         delay, before = lag if (left < _LEFT_OVER * before).any() else delay, left
     return delay
-
-
-def disturbances(
-    episodes: np.ndarray, causes: np.ndarray, changes: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """For each episode, what something unseen adds to every change, as a load or a wind would.
-
-    They are the fixed effects of a linear fit to the `rows`, and 0 where they explain little.
-    """
-    owners, causes, changes = episodes[rows], causes[rows], changes[rows]
-    lengths = np.bincount(owners, minlength=episodes.max() + 1)
-    spare = len(rows) - np.count_nonzero(lengths) - causes.shape[1]
-    if 2 * spare < len(rows):  # episodes this short cannot tell a disturbance from noise
-        return np.zeros((len(lengths), changes.shape[1]))
-
-    def means(table: np.ndarray) -> np.ndarray:
-        sums = [np.bincount(owners, column, len(lengths)) for column in table.T]
-        return np.transpose(sums / lengths.clip(1))
-
-    within = causes - means(causes)[owners]
-    left = changes - causes @ np.linalg.lstsq(within, changes - means(changes)[owners], _TINY)[0]
-    noise = ((left - means(left)[owners]) ** 2).sum(axis=0) / spare
-    is_disturbed = noise + _TINY < _DISTURBED * _left_by(causes, changes).var(axis=0)
-    # What stays the same within an episode is seen, and the networks may use it.
-    return means(_left_by(causes[:, np.ptp(within, axis=0) < _TINY], left)) * is_disturbed
 
 
 def _left_by(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:

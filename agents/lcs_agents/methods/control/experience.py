@@ -45,7 +45,6 @@ class Experience:
             ("ended", "?"),
             ("allowed", "?", (choices,)),
             ("past", "f4", (PAST, action_width)),
-            ("episode", "i8"),
         ]
         self._steps = np.zeros(0, layout)
         self._starts = np.zeros((_MOST_STARTS, inputs))

@@ -23,7 +23,7 @@ class Purpose(IntEnum):
 class Episode:
     """
     Attributes:
-        number, age: its place among the episodes, and its steps.
+        age: its steps.
         is_under_way: whether it is too late for a trial to begin.
         rules: the guards, and then any rules that it follows; None if they are to be chosen.
         contestant: whose trial it is, if it is one.
@@ -36,7 +36,7 @@ class Episode:
         self.frame, self.actions, self.memory = frame, frame.guards.actions, frame.new_memory()
         self.state = frame.state(row, self.memory)
         self.past = np.tile(at_rest(self.actions), (PAST, 1))
-        self.number, self.age, self.is_under_way = 0, 0, False
+        self.age, self.is_under_way = 0, False
         self.action: Any = None
         self.rules: Compiled | None = None
         self.contestant: Contestant | None = None

@@ -206,7 +206,7 @@ def _episode(
 ) -> tuple[float, int]:
     """The return and the steps. It fades by its chance of ending, which is less noisy than a lot.
 
-    `start` is the state, the episode's disturbance of each entry, and the odds of each action.
+    `start` is the state, and then the odds of each action.
     """
     size, width, events = len(setting.bounds), len(scratch.action), 2 * len(setting.outputs)
     causes, outputs = scratch.two[HIDDEN:], scratch.outputs
@@ -218,7 +218,7 @@ def _episode(
     for i in range(len(scratch.memory)):
         scratch.memory[i] = 0
     for i in range(len(scratch.allowed)):
-        outputs[events + 1 + i] = start[2 * size + i]
+        outputs[events + 1 + i] = start[size + i]
     total = -_potential(setting, scratch)
     while steps < setting.horizon and alive >= FADED:
         for i in range(setting.causes - 2, size + width - 1, -1):
@@ -237,8 +237,6 @@ def _episode(
         chance: Any = 1 / (1 + math.exp(-outputs[events])) if outputs[events] > NEVER else ZERO
         if chance > 0:
             total += alive * chance * _potential(setting, scratch)
-        for i in range(size):
-            outputs[i] += start[size + i]
         _move_on(setting, causes, outputs, errors)
         paid = _reward(setting, outputs, size)
         paid += chance * (_reward(setting, outputs, size + 1) - paid)

@@ -31,8 +31,6 @@ class ControlLearner:
     """A runner's learner.
 
     Attributes:
-        candidates: what the latest search came across. They explore, so that the model's mistakes
-            about them are corrected.
         curious: rules that seek rare states, for as long as none beat a constant action.
         spent: the steps for each `Purpose`.
         fitted_to: the numbers of steps and of starts, and the horizon, of the latest round.
@@ -48,7 +46,6 @@ class ControlLearner:
         self.experience = Experience(len(frame.columns), len(actions.names), actions.count)
         baselines = dict.fromkeys(filter(None, [frame.start, *frame.constants()]))
         self.race = Race([Contestant.of(rules, frame, is_baseline=True) for rules in baselines])
-        self.candidates: list[Rules] = []
         self.curious: Rules = ()
         self.network: Network | None = None
         self.spent = np.zeros(len(Purpose))
@@ -157,11 +154,8 @@ class ControlLearner:
                 race = rounds.next_race(self.race, search)
                 is_lost = race.champion.is_baseline and not self.frame.start
                 curious = rounds.curious_rules(search) if is_lost else ()
-        candidates = [
-            rounds.rules_of(model.units.to_env(each), model) for each in search.candidates
-        ]
         with CHANGING:
-            self.race, self.candidates, self.curious = race, candidates, curious
+            self.race, self.curious = race, curious
             self.network, self.fitted_to = network, fitted_to
             self.rounds, self.due = self.rounds + 1, rounds.next_round(experience.seen)
             self.experience, self._model, self._compiled = experience, model, {}
@@ -181,9 +175,10 @@ class ControlLearner:
         return self._model
 
     def _model_of(self, data: Dataset, network: Network, fitted_to: tuple[int, ...]) -> Model:
-        _, starts, horizon = fitted_to
-        horizon = min(self.settings.horizon or horizon, horizon)
-        return Model(data, network, self.frame, self.experience.starts[:starts].copy(), horizon)
+        _, episodes, longest = fitted_to
+        starts = self.experience.starts[:episodes].copy()
+        horizon = min(self.settings.horizon or longest, longest)
+        return Model(data, network, self.frame, starts, horizon, longest / horizon)
 
     def _remember(
         self, episode: Episode, row: np.ndarray, mask: Any, reward: float, terminated: bool
@@ -191,8 +186,7 @@ class ControlLearner:
         step = episode.step(row, mask, reward, terminated)
         if episode.age == 1:
             self.experience.add_start(step[0])
-            episode.number = self.experience.episodes
-        self.experience.add((*step, episode.number))
+        self.experience.add(step)
 
     def _finish(self, episode: Episode, terminated: bool) -> None:
         """Where an episode ends, or has lasted as long as one is taken to."""
@@ -223,8 +217,6 @@ class ControlLearner:
             rules = self.curious
         elif not (self.rounds or self.frame.start):
             rules, noise = (), 1
-        elif self.candidates and generator.integers(2):
-            rules = self.candidates[generator.integers(len(self.candidates))]
         if rules not in self._compiled:
             self._compiled[rules] = self.frame.over_states(rules)
         episode.follow(purpose, self._compiled[rules], noise, None if noise else subject)

@@ -43,14 +43,21 @@ class Model:
         defaults: which actions can serve in the last rule.
         imagined: how many steps it has imagined.
         length: of the episodes that it imagined last.
+        parts: how many imagined episodes make up a real one. Returns are multiplied by it.
         each: a `map`, on that many `threads`. They do not change any result.
     """
 
     def __init__(
-        self, data: Dataset, network: Network, frame: Frame, starts: np.ndarray, horizon: int
+        self,
+        data: Dataset,
+        network: Network,
+        frame: Frame,
+        starts: np.ndarray,
+        horizon: int,
+        parts: float,
     ) -> None:
         self.data, self.frame, self.units, self.starts = data, frame, data.units, starts
-        self.imagined, self.length = 0, float(horizon)
+        self.imagined, self.length, self.parts = 0, float(horizon), parts
         self.each: Callable[..., Any] = map
         self.threads = 1
         self.defaults = defaults_of(data.allowed)
@@ -97,7 +104,9 @@ class Model:
         count = max(1, round(episodes))
         members = (np.arange(count) + generator.integers(MEMBERS)) % MEMBERS
         # A policy would be fitted to a few starts, so other states stand in for those not yet seen.
-        is_start = generator.random(count) * (len(self.starts) + _UNSEEN_STARTS) >= _UNSEEN_STARTS
+        # An episode's later parts begin at such states too.
+        share = len(self.starts) / (len(self.starts) + _UNSEEN_STARTS) / self.parts
+        is_start = generator.random(count) < share
         starts, others = (generator.choice(each, count) for each in (self.starts, self.data.seen))
         return self.trial_from(np.where(is_start[:, None], starts, others), members, generator)
 
@@ -107,8 +116,7 @@ class Model:
         """`states` are in the env's units."""
         bounds = self.setting.bounds  # a start may be a glitch
         first = self.units.standard(states)[:, : len(bounds)].clip(bounds["least"], bounds["most"])
-        disturbances = generator.choice(self.data.disturbances, len(states))
-        starts = np.hstack([first, disturbances, np.tile(self.defaults, (len(states), 1))])
+        starts = np.hstack([first, np.tile(self.defaults, (len(states), 1))])
         seeds = generator.integers(np.iinfo(np.uint64).max, size=len(states), dtype=np.uint64)
         return Trial(starts.astype(np.float32), seeds, members)
 
@@ -122,7 +130,7 @@ class Model:
             member, found = self.members[job[1]], returns[own, turn].copy()
             episodes = trial.starts[turn], trial.seeds[turn], self._scratch(), found
             steps = imagine(member, self.setting, candidates[own].copy(), policy.layout, *episodes)
-            returns[own, turn] = found
+            returns[own, turn] = found * self.parts
             return steps
 
         jobs = product(range(min(self.threads, len(candidates))), set(trial.members.tolist()))

@@ -138,7 +138,8 @@ class Race:
         luck = np.concatenate([each.expected for each in every]) - imagined[owner]
         varying = luck - means(luck)[owner]
         slope = (varying @ real + first_doubt) / (varying @ varying + first_doubt)
-        adjusted = real - np.clip(slope, 0, 1) * luck
+        # Where the model misjudges a start, the correction could make up a return that none reach.
+        adjusted = (real - np.clip(slope, 0, 1) * luck).clip(real.min(), real.max())
 
         squares = counts * means((adjusted - means(adjusted)[owner]) ** 2)
         pooled = (squares.sum() + first_doubt) / (len(real) - is_played.sum() + 1)

@@ -22,11 +22,7 @@ _DUEL = 24  # times as many episodes as a candidate gets in tuning
 
 
 class Search(Judge):
-    """It may imagine about that many `steps`.
-
-    Attributes:
-        candidates: all that `improved` has tried.
-    """
+    """It may imagine about that many `steps`."""
 
     def __init__(
         self, model: Model, settings: ControlSettings, steps: float, generator: np.random.Generator
@@ -38,7 +34,6 @@ class Search(Judge):
         self.price, self.max_rules, self.max_terms = 0.0, settings.max_rules, settings.max_terms
         self.units, inputs = model.units, model.data.inputs[model.data.sample]
         self.covariance = inputs.T @ inputs / len(inputs)
-        self.candidates: list[Table] = []
 
     def trial(self, times: float = 1) -> Trial:
         """With that many times the episodes that a candidate gets in tuning."""
@@ -69,7 +64,6 @@ class Search(Judge):
             if number >= len(turns) and model.imagined - before >= self.steps:
                 break
             candidate, trial = turn(best), self.duel()
-            self.candidates.append(candidate)
             gains = model.returns(candidate, trial) - model.returns(best, trial)
             longer = candidate.size - best.size
             error = (longer > 0) * gains.std() / math.sqrt(gains.size)

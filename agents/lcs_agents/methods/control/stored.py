@@ -31,7 +31,6 @@ def learner_arrays(learner: ControlLearner) -> dict[str, np.ndarray]:
         "contestants": texts([each.rules for each in race.contestants]),
         "standing": np.array([(c.is_baseline, c.has_begun, c.imagined) for c in race.contestants]),
         "race": np.array([race.leader, race.turn, race.price]),
-        "candidates": texts(learner.candidates),
         "curious": texts([learner.curious]),
         "spent": learner.spent,
         "fitted_to": np.array(learner.fitted_to),
@@ -70,7 +69,7 @@ def restore_learner(learner: ControlLearner, arrays: Mapping[str, np.ndarray]) -
     leader, turn, price = arrays["race"].tolist()
     within("the places in its race", [leader, turn, leader - 1], -1, len(contestants) - 1)
     learner.race = Race(contestants, int(leader), int(turn), price)
-    learner.candidates, learner.curious = policies("candidates"), (*policies("curious"), ())[0]
+    learner.curious = (*policies("curious"), ())[0]
     np.copyto(learner.spent, arrays["spent"], casting="no")
     steps, starts, horizon = map(int, arrays["fitted_to"])
     learner.fitted_to = steps, starts, horizon
