@@ -234,7 +234,7 @@ def test_other_processes_teach_only_steps_that_happened(shared):
     env = gym.vector.AsyncVectorEnv([Sensor], shared_memory=shared, context="fork")
     agent = PlanningLCS(env, seed=0).learn(100)
     env.close()
-    assert not agent.buffer.counters["sequential"][0]
+    assert agent.buffer.log["ends"][: agent.buffer.counters["logged"][0]].all()
     assert {episode["l"] for episode in agent.ep_info_buffer} == {1}
 
 

@@ -14,25 +14,25 @@ from lcs_agents.methods.planning.trees import estimate, grow_forest
 
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.integers(0, 999), st.sampled_from([1.0, 16.0, 1e100]), st.sampled_from([1e-9, 4.0]))
-def test_estimates_shrink_along_the_path_from_the_root(seed, state_doubt, action_doubt):
+def test_estimates_shrink_along_the_path_from_the_root(seed, state_shrinkage, action_shrinkage):
     rng = np.random.default_rng(seed)
     bits = np.unique(rng.integers(2, size=(20, 70), dtype=np.uint8), axis=0)
     counts = rng.integers(4, size=(2, len(bits), 3)).astype(float)
     sums = counts * rng.normal(size=counts.shape)
-    forest = grow_forest(pack(bits), 70, counts, sums[..., None], 1, new_rng(rng))
+    forest = grow_forest(pack(bits), 70, counts, sums[..., None], new_rng(rng))
     paths = [[leaf] for leaf in forest.leaves[0]]
     assert len(set(forest.leaves[0])) == len(bits)
     for path in paths:
         while path[0]:
             path.insert(0, forest.parents[0, path[0]])
-    found = estimate(forest, counts[0], sums[0], (state_doubt, action_doubt), range(1))
+    found = estimate(forest, counts[0], sums[0], (state_shrinkage, action_shrinkage), range(1))
     for state, path in enumerate(paths):
         expected = np.zeros(3)
         for node in path:
             below = [node in other for other in paths]
             n, total = counts[0, below].sum(axis=0), sums[0, below].sum(axis=0)
-            expected += (total - n * expected).sum() / (n.sum() + state_doubt * bool(node))
-            expected += (total - n * expected) / (n + action_doubt)
+            expected += (total - n * expected).sum() / (n.sum() + state_shrinkage * bool(node))
+            expected += (total - n * expected) / (n + action_shrinkage)
         assert found[state] == pytest.approx(expected, abs=1e-5)
 
 
@@ -70,16 +70,33 @@ def test_a_remembered_card_is_repeated():
     assert evaluate(agent, env, episodes=20).mean_return > 0.98
 
 
-def test_sure_tasks_keep_their_exact_payoffs():
-    for task in ("Wood1-v0", "Hunger-v0", "Woods101-v0", "Multiplexer20-v0"):
-        assert not PlanningLCS(task, seed=0).learn(3000).buffer.counters["pooling"][0]
+@pytest.mark.parametrize("seed", range(4))
+def test_a_step_back_among_places_that_look_alike_is_not_taken_for_a_step_on(seed):
+    rows = "OOOOOOOOOOOOO", "O...........O", "OOO.O.O.OFOOO", "OOOOOOOOOOOOO"
+    env = gym.make("Maze4-v0", layout="\n".join(rows), slip=0.15)
+    assert evaluate(PlanningLCS(env, seed=seed).learn(8000), env, episodes=200).mean_return > 0.88
 
 
-def test_a_pooling_agent_goes_on_after_loading(tmp_path):
+def test_a_rare_loss_keeps_its_true_weight():
+    class Lottery(gym.Env):
+        observation_space, action_space = gym.spaces.MultiBinary(1), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return np.zeros(1, np.int8), {}
+
+        def step(self, action):
+            reward = action * (1 - 20.0 * (self.np_random.random() < 0.02))
+            return np.zeros(1, np.int8), reward, True, False, {}
+
+    agent = PlanningLCS(Lottery(), seed=0).learn(20_000)
+    assert agent.action_values([0])[0] == pytest.approx([0, 0.6], abs=0.1)
+
+
+def test_an_agent_of_a_stochastic_task_goes_on_after_loading(tmp_path):
     agent = PlanningLCS("Blackjack-v1", seed=0).learn(2000)
     loaded = load(agent.save(tmp_path / "agent"))
     for each in (agent, loaded):
-        assert each.buffer.counters["pooling"][0]
         each.learn_from(*logged(gym.make("Blackjack-v1"), 200))
     assert loaded.rules == agent.rules
 
@@ -116,12 +133,3 @@ def test_a_bad_log_teaches_nothing():
     with pytest.raises(ValueError, match="NaN"):
         agent.learn_from(*columns)
     assert not agent.rules
-
-
-def test_an_agent_from_before_the_log_keeps_what_it_knew():
-    agent = PlanningLCS("FrozenLake-v1", seed=0).learn(30_000)
-    arrays = {name: array.copy() for name, array in agent.arrays().items() if name != "buffer_log"}
-    arrays["buffer_counters"]["logged"] = arrays["buffer_counters"]["next_review"] = 0
-    older = agent.untrained_twin()
-    older.restore(arrays)
-    assert evaluate(older.learn(100), "FrozenLake-v1", episodes=300).mean_return > 0.6

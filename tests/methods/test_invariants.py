@@ -15,6 +15,7 @@ from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.population import BREEDING, CARE, CHANGE, DELETION, VALUE
 from lcs_agents.engine.strength import NEGLIGIBLE
 from lcs_agents.methods.planning.buffer import PROBES, hash_words
+from lcs_agents.methods.planning.steps import Steps
 from methods.worlds import Tangle
 
 VARIANTS = {
@@ -124,12 +125,12 @@ def check_experience(store):
             digest = hash_words(store.situations[store.lookup[entry] - 1])
         assert 0 <= entry - digest % (len(store.lookup) - PROBES) < PROBES
 
-    twins, tried = store.states["twin"][:used], store.transitions["visits"][:, :used] > 0
+    twins = store.states["twin"][:used]
     assert np.array_equal(twins[twins], np.arange(used))
     differences = (situations != situations[:, twins]).nonzero()[0]
     assert set(differences) <= {store.vital}
-    assert store.counters["pooling"][0] or slices[2 * length :, :used][tried].all()
-    assert store.outcomes["probability"][:used].sum(axis=2).T[tried] == pytest.approx(1)
+    steps = Steps(store)
+    assert (steps.counts <= store.transitions["visits"][:, :used].T).all()
     assert np.isfinite(store.transitions["payoff"]).all()
 
 

@@ -116,14 +116,14 @@ class Engine:
         """
         bits = np.zeros(1, np.uint8)
         return (
-            self._compiled(self.kernels.choose, 0, bits, bits, True),
-            self._compiled(self.kernels.observe, 0, bits, bits, 0.0, True, True),
+            self.compiled(self.kernels.choose, 0, bits, bits, True),
+            self.compiled(self.kernels.observe, 0, bits, bits, 0.0, True, True),
         )
 
     def prepare_loop(self, world: World) -> None:
         """Have `kernels.run` ready."""
         if not self.kernels.run.overloads:  # type: ignore[attr-defined]
-            self._compiled(self.kernels.run, world, np.zeros(1), 0)
+            self.compiled(self.kernels.run, world, np.zeros(1), 0)
 
     def blank_memories(self, count: int) -> Words:
         """A row for each episode: its last situation, then 1 + the choice made there, or 0."""
@@ -150,7 +150,7 @@ class Engine:
             raise ValueError(f"there are {len(masks)} action masks, for {rows} observations")
         arguments = np.require(bits, np.uint8, ["C", "W"]), masks, memories, votes, *chance
         if not self.kernels.predict.overloads:  # type: ignore[attr-defined]
-            self._compiled(self.kernels.predict, *arguments)
+            self.compiled(self.kernels.predict, *arguments)
         self.kernels.predict(self.state, *arguments)
         return memories[:, -1] - 1, votes
 
@@ -193,7 +193,8 @@ class Engine:
         """It never changes, and finding it costs as much as dozens of steps."""
         return typeof(self.state)
 
-    def _compiled(self, entry_point: Any, *arguments: Any) -> Any:
+    def compiled(self, entry_point: Any, *arguments: Any) -> Any:
+        """It takes the state and such arguments, and does not look at their types again."""
         with (
             event.install_listener("numba:compile", compile_notice(self.method.name)),
             jit_enabled(),

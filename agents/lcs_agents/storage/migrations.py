@@ -14,7 +14,8 @@ _PLANNING = _ONLY_PLANNING | {"population_size", "discovery", "gamma", "explorat
 _PLANNING |= {"ga_threshold", "crossover_probability", "mutation_rate", "memory", "history"}
 _PLANNING |= {"skip_repeats"}
 _UNUSED = {"XCS": _ONLY_PLANNING | {"exploration"}, "ACS2": _ONLY_PLANNING | {"tolerance"}}
-_MOST_ENTRIES = 2**20
+_DELETED = {"noise_allowance"}
+_MOST_ENTRIES, _SMALLEST_LOG = 2**20, 2**17
 _NEW_NAMES = {"places": "states", "place": "state_id", "steps": "transitions", "ledger": "counters"}
 
 
@@ -92,7 +93,40 @@ def from_version_2(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         "scaling": signs if reads_signs and not reads_numbers else None,
     }
     header["encoding"] = described if "low" in encoding else encoding | {"entries": described}
+    header["settings"] = {k: v for k, v in header["settings"].items() if k not in _DELETED}
+    if "buffer_outcomes" in arrays:
+        _log_planned_steps(arrays)
     return header, arrays
+
+
+def _log_planned_steps(arrays: Arrays) -> None:
+    """The planner kept the odds of each step's outcomes, and a whole log only while it pooled."""
+    outcomes, counters = arrays.pop("buffer_outcomes"), arrays["buffer_counters"]
+    if "pooling" in counters.dtype.names and counters["pooling"][0]:  # type: ignore[operator]
+        old = arrays["buffer_log"]
+        columns = {name: old[name] for name in old.dtype.names}  # type: ignore[union-attr]
+        columns |= {"count": np.ones(len(old)), "half": np.arange(len(old), dtype="i4") % 2}
+    else:
+        used = int(counters["states"][0])
+        outcomes, transitions = outcomes[:used], arrays["buffer_transitions"].T[:used]
+        times = np.rint(outcomes["probability"] * transitions["visits"][..., None])
+        times *= arrays["buffer_states"]["serial"][outcomes["state_id"]] == outcomes["serial"]
+        halves = np.stack([np.ceil(times / 2), np.floor(times / 2)])
+        half, state, action, outcome = places = np.argwhere(halves > 0).astype("i4").T
+        found = outcomes[state, action, outcome]
+        columns = {"state_id": state, "action": action, "count": halves[*places]}
+        columns["half"] = (half + state + action) % 2
+        columns |= {"following": found["state_id"], "ends": found["ends"]}
+        columns["reward"] = transitions["reward"][state, action]
+        columns["serial"] = np.full(len(state), counters["serial"][0])
+    columns["came_by"] = np.full(len(columns["half"]), -1, "i4")
+    log = np.rec.fromarrays([*columns.values()], names=[*columns])
+    room = max(2 * arrays["buffer_transitions"].size, _SMALLEST_LOG)
+    log = log[np.argsort(-log["count"], kind="stable")[:room]]
+    kept = {name: counters[name] for name in ("states", "serial", "hand", "passes")}
+    kept |= {"logged": [len(log)], "next_review": arrays["totals"]["time"] + 1}
+    arrays["buffer_log"] = log
+    arrays["buffer_counters"] = np.rec.fromarrays([*kept.values()], names=[*kept])
 
 
 def _channels(encoding: Header) -> Iterator[tuple[Header, list[int]]]:

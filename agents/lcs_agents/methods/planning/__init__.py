@@ -1,7 +1,9 @@
 """`PlanningLCS`, our own method: plan over stored steps, and induce rules that agree with them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,21 +14,23 @@ from lcs_agents.engine.bits import unpack
 from lcs_agents.engine.growth import Growth
 from lcs_agents.engine.state import State
 from lcs_agents.engine.streams import Layout
-from lcs_agents.methods.planning import support
-from lcs_agents.methods.planning.buffer import ReplayBuffer, new_buffer
-from lcs_agents.methods.planning.kernels import METHOD, fit_rules
-from lcs_agents.methods.planning.pooling import is_chancy, pool
+from lcs_agents.methods.planning.buffer import STORED_STEPS, ReplayBuffer, new_buffer
+from lcs_agents.methods.planning.effects import store_effects
+from lcs_agents.methods.planning.kernels import METHOD
+from lcs_agents.methods.planning.plan import Plan
+from lcs_agents.methods.planning.replay import fit_rules
+from lcs_agents.methods.planning.steps import Steps
 from lcs_agents.methods.planning.stored import buffer_arrays, carry_over, restore_buffer
+from lcs_agents.methods.planning.support import follows_a_policy, settle_warily
 from lcs_agents.rules.arrays import Figures
 from lcs_agents.rules.rule import Rule
 from lcs_agents.training.bit_learner import BitLearner
 from lcs_agents.training.logged import logged_steps
 from lcs_agents.training.runners import CHANGING
 
-STORED_STEPS = 2**17
 MAX_STORED_STEPS = 2**22
-PASSES, LOGGED_PASSES = 2, 6  # of the rules over the store, at a review and after a log
-SHORTEST_WAIT, LONGEST_WAIT = 64, 20_000  # steps between reviews
+# Between two reviews: a share of the steps so far, within limits.
+REVIEW_SHARE, SHORTEST_WAIT, LONGEST_WAIT = 0.1, 4, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +40,13 @@ class PlanningSettings(base.HistorySettings):
     Attributes:
         anticipate: True makes each rule also predict which bits its action changes.
         gamma: the discount.
-        replay: the most stored situations that the rules are checked against for each real step.
+        replay: the stored situations that the rules may be checked against for each real step.
         replay_size: the most distinct situations that are stored.
-        planning: the most stored situations whose payoffs are renewed for each real step.
-        exploration: the chance of a random action while learning, when nothing untried is in reach.
+        planning: the stored situations whose payoffs may be renewed for each real step. A review
+            makes at least one pass of each kind.
+        exploration: the chance of a random action while learning.
         tolerance: the error up to which a rule is accurate, as a share of the range of payoffs.
             It is less wherever the order of the actions is at stake.
-        noise_allowance: the standard errors of a noisy payoff that are added to that, unless
-            payoffs are pooled.
         drafts: how many conditions are tried for each new rule.
         ga_threshold: the steps that a rule waits for its first turn in the genetic algorithm.
         crossover_probability: the chance that a child mixes two conditions.
@@ -67,7 +70,6 @@ class PlanningSettings(base.HistorySettings):
     planning: int = base.whole(256, 0, 100_000)
     exploration: float = base.share(0.1)
     tolerance: float = base.number(0.1, 1e-9, 1)
-    noise_allowance: float = base.number(0.25)
     drafts: int = base.whole(3, 1, 100)
     ga_threshold: int = base.whole(25)
     crossover_probability: float = base.share(0.8)
@@ -128,8 +130,14 @@ class PlanningLCS(RuleAgent):
                 self.engine.state.streams.records["choice"][0] = steps.actions[step]
                 outcome = float(steps.rewards[step]), bool(steps.terminated[step]), False
                 learner.observe(0, steps.next_observations[step], anything, *outcome)
-            self._review_log()
+            bits = self.encoding.bits_of_all(steps.observations)
+            has_explored = not follows_a_policy(bits, steps.actions, self.actions.count)
+            self._review(LONGEST_WAIT, partial(settle_warily, has_explored=has_explored))
         return self
+
+    def compile(self) -> Self:
+        self.engine.compiled(fit_rules, 0)
+        return super().compile()
 
     @property
     def buffer(self) -> ReplayBuffer:
@@ -152,8 +160,7 @@ class PlanningLCS(RuleAgent):
         return plain.with_history(settings.memory * settings.history, settings.skip_repeats)
 
     def new_extra(self, layout: Layout) -> ReplayBuffer:
-        size, share = self.settings.replay_size, self.settings.share_across_vital
-        return new_buffer(size, layout.length, layout.actions, layout.vital, share)
+        return new_buffer(layout, self.settings)
 
     def after_growth(self, old: State, growth: Growth) -> None:
         carry_over(old.extra, self.engine.state, growth)
@@ -162,38 +169,29 @@ class PlanningLCS(RuleAgent):
         counters = self.buffer.counters[0]
         time = int(self.engine.state.population.totals["time"][0])
         if time >= counters["next_review"]:
-            self._review()
-            counters["next_review"] = time + min(max(time // 10, SHORTEST_WAIT), LONGEST_WAIT)
+            wait = min(max(int(REVIEW_SHARE * time), SHORTEST_WAIT), LONGEST_WAIT)
+            self._review(wait)
+            counters["next_review"] = time + wait
         return int(counters["next_review"]) - time
 
-    def _review(self) -> None:
-        """Decide whether chance plays a part, and if so plan and induce over the pooled steps."""
-        if self._pool():
-            fit_rules(self.engine.state, PASSES)
-
-    def _review_log(self) -> None:
-        state, visits = self.engine.state, support.visits_of(self.buffer)
-        has_explored = not support.follows_a_policy(self.buffer)
-        unsupported = (visits == 0) & visits.any(axis=0)
-        if has_explored:
-            unsupported &= ~visits.any(axis=1, keepdims=True)
-        with support.forbidden(self.buffer, unsupported):
-            self._pool()
-            if not self.buffer.counters["pooling"][0]:
-                support.settle_warily(state)
-        idle = support.no_better_than_usual(self.buffer, visits, has_explored)
-        support.rule_out(self.buffer, unsupported | idle)
-        fit_rules(state, LOGGED_PASSES)
-
-    def _pool(self) -> bool:
-        """Returns whether the payoffs have moved."""
-        counters = self.buffer.counters[0]
-        is_due = not self.anticipates and is_chancy(counters)  # an effect cannot be pooled
-        has_moved = is_due or counters["pooling"]
-        counters["pooling"] = is_due and pool(self.buffer, self.settings, self.engine.state.rng)
-        if has_moved and not counters["pooling"]:
-            counters["unsettled"] = counters["states"]
-        return bool(has_moved)
+    def _review(self, wait: int, settle: Callable[[Plan, int, float], None] = Plan.settle) -> None:
+        """Plan, and fit the rules to the plan, with the work that is allowed for `wait` steps."""
+        state, settings, steps = self.engine.state, self.settings, Steps(self.buffer)
+        if not len(steps.pairs):
+            return
+        plan = Plan(self.buffer, steps, settings.gamma, state.rng)
+        if self.anticipates:
+            plan.known &= plan.visits > 0
+            store_effects(plan, state.layout.perception)
+        if not plan.known.any():  # masks have since forbidden all that was tried
+            return
+        share = wait / steps.shape[0]
+        sweeps = max(math.ceil(share * settings.planning), 1)
+        settle(plan, sweeps, settings.tolerance)
+        plan.store_hopes(sweeps)
+        plan.store_payoffs()
+        passes = math.ceil(share * settings.replay)
+        self.engine.compiled(fit_rules, passes)(state, passes)
 
     def stored_perceptions(self) -> np.ndarray:
         stored = self.buffer.situations[: self.buffer.counters["states"][0]]

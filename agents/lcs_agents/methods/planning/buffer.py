@@ -1,10 +1,10 @@
-"""Stored experience: each distinct situation, and what each action tried there has led to.
+"""Stored experience: each distinct situation, and a log of the steps between them.
 
 Each situation is a state, numbered by its row. Like the rules, states are indexed by bit slices, so
 the transitions that a condition matches are the AND of one slice for each position it specifies.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +12,19 @@ from numpy.typing import NDArray
 from lcs_agents.engine.bits import Words, copy_words, get_bit, put_bit, same_words, words_for
 from lcs_agents.engine.jit import Record, kernel
 from lcs_agents.engine.rng import scramble
+from lcs_agents.engine.streams import Layout
 
-OUTCOMES = 8  # kept for each step; a further one replaces the rarest
-LONGEST_MEAN = 2000  # visits; beyond this, older ones fade
-LIKELY = 0.25  # exploration plans only through outcomes at least this probable
-LOGGED_STEPS = 2**17
-LOGGED_VISITS = 4  # of each stored step, as long as chance plays no part
-RECENT = 0.001  # the weight of the latest revisit in their count
-WARY_VISITS = 20
-PROBES = 16  # entries of the hash index that a situation may use
+STORED_STEPS = 2**17  # states times actions by default, and the least size of the log
+PROBES = 16  # entries of the hash index, or of the log, in which an equal one is looked for
+CHANGED = (
+    3  # equal outcomes in a row, after only another one, which show that the world has changed
+)
 
 STATE = np.dtype(
     [
-        ("value", "f8"),  # the best payoff among the actions tried here
+        ("value", "f8"),  # the best payoff here
         ("serial", "i8"),
-        ("searched", "i8"),  # the latest search that came here
         ("twin", "i8"),  # the state that differs only in the vital bit, or this one
-        ("first_action", "i4"),  # by which that search set out
         ("revisited", "i4"),  # since the eviction hand last passed
     ]
 )
@@ -36,22 +32,26 @@ TRANSITION = np.dtype(
     [
         ("payoff", "f8"),  # expected reward plus discounted value of what follows
         ("slack", "f8"),  # how far a rule's prediction may be from it
-        ("change", "i8"),  # hash of the bits that the likeliest outcome flips
+        ("certainty", "f8"),  # probability of the likeliest change
+        ("hope", "f8"),  # the optimistic payoff, by which actions are chosen while learning
         ("visits", "f8"),
-        ("reward", "f8"),
-        ("reward_variance", "f8"),
-        ("certainty", "f8"),  # probability of that change
+        ("latest", "i8"),  # the number of its latest step in the log, counted from 1
         ("forbidden", "i8"),  # by the latest mask that was seen here
-        ("wary", "i8"),  # visits for which its latest surprise still counts
-        ("noise", "f8"),  # the standard error of a pooled payoff
+        ("last_reward", "f8"),
+        ("last_place", "i8"),  # as `place_after` gives it
+        ("runs", "i4"),  # of equal outcomes
+        ("run", "i4"),  # the length of the latest
     ]
 )
-OUTCOME = np.dtype([("serial", "i8"), ("probability", "f8"), ("state_id", "i4"), ("ends", "i4")])
 STEP = np.dtype(
     [
         ("reward", "f8"),
+        ("count", "f8"),  # equal steps share an entry
         ("serial", "i8"),  # the latest state's at the time; a later one has taken another's place
+        ("previous", "i8"),  # the number of the step before it with this state and action
         *((name, "i4") for name in ("state_id", "action", "following", "ends")),
+        ("came_by", "i4"),  # the state and action of the step before, as one number, or -1
+        ("half", "i4"),  # each half of the steps is predicted from the other
     ]
 )
 COUNTERS = np.dtype(
@@ -59,26 +59,11 @@ COUNTERS = np.dtype(
         ("states", "i8"),  # in use
         ("serial", "i8"),  # of the latest state
         ("hand", "i8"),  # the next state to consider for eviction
-        ("sequential", "i8"),  # whether any step has failed to end its episode
-        ("search", "i8"),  # the latest search's number
-        ("fruitless", "i8"),  # the searches from this number on found nothing untried
-        ("retries", "i8"),  # an action counts as untried until it has had more visits than this
-        ("unsettled", "i8"),  # states still to plan over before the values count as settled
-        ("plan_cursor", "i8"),
-        ("unchecked", "i8"),  # whether the rules need another pass over the stored steps
-        ("replay_cursor", "i8"),  # states left in the current pass
-        ("passes", "i8"),
-        ("lowest_payoff", "f8"),
-        ("highest_payoff", "f8"),
-        ("variance", "f8"),  # of one step's return, averaged over recent steps
-        ("logged", "i8"),  # steps, of which the log holds the latest
-        ("revisits", "f8"),  # recent steps that had been taken before
-        ("unsure", "f8"),  # those of them that have not always gone the same way
-        ("pooling", "i8"),  # whether payoffs come from the log, pooled at each review
+        ("logged", "i8"),  # entries, of which the log holds the latest
         ("next_review", "i8"),
-        ("state_doubt", "f8"),  # as last chosen for the value of what follows
-        ("action_doubt", "f8"),
-        ("trusting", "i8"),  # whether pooled payoffs say enough of what has not been tried
+        ("passes", "i8"),  # of the rules over the stored steps
+        ("untried_hope", "f8"),
+        ("prior_visits", "f8"),  # as many as similar states count for
     ]
 )
 
@@ -90,36 +75,37 @@ class ReplayBuffer(NamedTuple):
     situations: Words
     states: np.recarray
     transitions: np.recarray  # action, state
-    outcomes: np.recarray  # state, action, outcome
-    log: np.recarray  # a ring of single steps
+    changes: Words  # action, state: the bits most often flipped, or no words if none anticipates
+    log: np.recarray  # a ring
     slices: Words
     lookup: NDArray[np.int32]  # hash table of state + 1
     counters: np.recarray
     sets: Words  # scratch: two sets of states
-    queue: NDArray[np.int64]  # scratch
     spare: Words  # scratch: one situation
     length: int
     vital: int  # the vital bit's position, or -1
     pairs_twins: bool  # whether experience is shared across that bit
 
 
-def new_buffer(size: int, length: int, actions: int, vital: int, share: bool) -> ReplayBuffer:
-    words, size = words_for(length), 64 * words_for(size)
+def new_buffer(layout: Layout, settings: Any) -> ReplayBuffer:
+    length, actions, vital = layout.length, layout.actions, layout.vital
+    words, size = words_for(length), 64 * words_for(settings.replay_size)
+    counters = np.zeros(1, COUNTERS)
+    counters["untried_hope"] = 1
     return ReplayBuffer(
         situations=np.zeros((size, words), np.int64),
         states=np.zeros(size, STATE),  # type: ignore[arg-type]
         transitions=np.zeros((actions, size), TRANSITION),  # type: ignore[arg-type]
-        outcomes=np.zeros((size, actions, OUTCOMES), OUTCOME),  # type: ignore[arg-type]
-        log=np.zeros(LOGGED_STEPS, STEP),  # type: ignore[arg-type]
+        changes=np.zeros((actions, size, words * settings.anticipate), np.int64),
+        log=np.zeros(max(2 * size * actions, STORED_STEPS), STEP),  # type: ignore[arg-type]
         slices=np.zeros((2 * length + actions, words_for(size)), np.int64),
         lookup=np.zeros(4 * size + PROBES, np.int32),
-        counters=np.zeros(1, COUNTERS),  # type: ignore[arg-type]
+        counters=counters,  # type: ignore[arg-type]
         sets=np.zeros((2, words_for(size)), np.int64),
-        queue=np.zeros(size, np.int64),
         spare=np.zeros(words, np.int64),
         length=length,
         vital=vital,
-        pairs_twins=share and vital >= 0,
+        pairs_twins=settings.share_across_vital and vital >= 0,
     )
 
 
@@ -170,8 +156,8 @@ def free_state(buffer: ReplayBuffer, keep: int) -> int:
     states[states[state_id].twin].twin = states[state_id].twin
     for action in range(len(buffer.transitions)):
         put_bit(buffer.slices[2 * buffer.length + action], state_id, 0)
-        buffer.transitions[action, state_id].visits = 0
-        buffer.transitions[action, state_id].forbidden = 0
+        transition = buffer.transitions[action, state_id]
+        transition.visits = transition.latest = transition.forbidden = transition.runs = 0
     return state_id
 
 
@@ -186,7 +172,7 @@ def store_state(buffer: ReplayBuffer, situation: Words, origin: int) -> int:
     index_state(buffer, state_id, 1)
     counters, record = buffer.counters[0], buffer.states[state_id]
     counters.serial += 1
-    record.serial, record.twin, record.searched, record.revisited = counters.serial, state_id, -1, 0
+    record.serial, record.twin, record.revisited = counters.serial, state_id, 0
     record.value = buffer.states[origin].value if origin >= 0 else 0.0
     if buffer.pairs_twins:
         other = buffer.spare
@@ -196,21 +182,11 @@ def store_state(buffer: ReplayBuffer, situation: Words, origin: int) -> int:
         if twin >= 0:
             record.twin, buffer.states[twin].twin = twin, state_id
             record.value = buffer.states[twin].value
+    for action in range(len(buffer.transitions)):
+        shared = buffer.transitions[action, record.twin].hope
+        hope = counters.untried_hope if record.twin == state_id else shared
+        buffer.transitions[action, state_id].hope = hope
     return state_id
-
-
-@kernel
-def source_state(buffer: ReplayBuffer, state_id: int, action: int) -> int:
-    """The state whose steps say what the action does here, or -1 if there is none.
-
-    Until it has seen otherwise, an animal assumes that an action does the same hungry as sated.
-    """
-    if buffer.transitions[action, state_id].forbidden:
-        return -1
-    if buffer.transitions[action, state_id].visits > 0:
-        return state_id
-    twin = int(buffer.states[state_id].twin)
-    return twin if buffer.transitions[action, twin].visits > 0 else -1
 
 
 @kernel
@@ -220,91 +196,59 @@ def is_known(buffer: ReplayBuffer, state_id: int, action: int) -> int:
 
 
 @kernel
-def is_stored(buffer: ReplayBuffer, outcome: Record) -> bool:
-    """Whether the outcome has occurred and its state has not been evicted since."""
-    return bool(
-        outcome.probability > 0 and buffer.states[outcome.state_id].serial == outcome.serial
-    )
+def place_after(buffer: ReplayBuffer, following: int, ends: bool) -> int:
+    """Where a step led, whether or not it got hungry on the way; -1 if it ended the episode."""
+    return -1 if ends else min(following, int(buffer.states[following].twin))
 
 
 @kernel
-def likeliest_outcome(buffer: ReplayBuffer, state_id: int, action: int) -> int:
-    outcomes, best = buffer.outcomes[state_id, action], 0
-    for index in range(OUTCOMES):
-        if outcomes[index].probability > outcomes[best].probability:
-            best = index
-    return best
-
-
-@kernel
-def record_transition(
-    buffer: ReplayBuffer, state_id: int, action: int, reward: float, following: int, ends: bool
-) -> None:
-    counters, transition = buffer.counters[0], buffer.transitions[action, state_id]
-    outcomes, serial = buffer.outcomes[state_id, action], buffer.states[following].serial
-    counters.sequential |= not ends
-    if transition.visits > 0:
-        buffer.states[state_id].revisited = 1
-        if not is_stored(buffer, outcomes[likeliest_outcome(buffer, state_id, action)]):
-            transition.visits = (
-                0  # its state now holds another situation, so the step starts afresh
+def note_outcome(buffer: ReplayBuffer, transition: Record, reward: float, place: int) -> None:
+    """If a step that always went one way now keeps going another, the old way is forgotten."""
+    if not (
+        transition.runs and transition.last_reward == reward and transition.last_place == place
+    ):
+        transition.runs, transition.run = min(transition.runs + 1, CHANGED), 0
+    transition.last_reward, transition.last_place = reward, place
+    transition.run = min(transition.run + 1, CHANGED)
+    if transition.runs == 2 and transition.run == CHANGED:
+        transition.runs, transition.visits, number = 1, CHANGED, transition.latest
+        while number > max(buffer.counters[0].logged - len(buffer.log), 0):
+            step = buffer.log[(number - 1) % len(buffer.log)]
+            step.count *= (
+                step.reward == reward and place_after(buffer, step.following, step.ends) == place
             )
-    if transition.visits == 0:
-        transition.reward, transition.reward_variance = reward, 0.0
-        for index in range(OUTCOMES):
-            outcomes[index].probability, outcomes[index].serial = 0.0, 0
-    seen, rarest = -1, 0
-    for index in range(OUTCOMES):
-        if outcomes[index].serial == serial and outcomes[index].ends == ends:
-            seen = index
-        if outcomes[index].probability < outcomes[rarest].probability:
-            rarest = index
-    new_outcome = seen < 0 and outcomes[0].probability == 1
-    if new_outcome or (transition.reward_variance == 0 and reward != transition.reward):
-        transition.visits = 1  # what never varied has varied: the world may have changed
-    if seen < 0:
-        seen = rarest
-        outcomes[seen].serial, outcomes[seen].state_id, outcomes[seen].ends = (
-            serial,
-            following,
-            ends,
-        )
-    transition.visits = min(transition.visits + 1, LONGEST_MEAN)
-    share, surprise = 1 / transition.visits, reward - transition.reward
-    transition.reward += share * surprise
-    transition.reward_variance = (1 - share) * (
-        transition.reward_variance + share * surprise * surprise
-    )
-    if outcomes[seen].probability < LIKELY:  # a new or rare way may lead to something untried
-        counters.fruitless = counters.search + 1
-    for index in range(OUTCOMES):
-        outcomes[index].probability += share * ((index == seen) - outcomes[index].probability)
+            number = min(step.previous, number - 1)
 
 
 @kernel
 def log_step(
-    buffer: ReplayBuffer, state_id: int, action: int, reward: float, following: int, ends: bool
+    buffer: ReplayBuffer,
+    state_id: int,
+    action: int,
+    reward: float,
+    following: int,
+    ends: bool,
+    came_by: int,
 ) -> None:
-    """Called before `record_transition`. Getting hungry on the way is no surprise."""
     counters, transition = buffer.counters[0], buffer.transitions[action, state_id]
-    if transition.visits > 0:
-        usual = buffer.outcomes[state_id, action, likeliest_outcome(buffer, state_id, action)]
-        elsewhere = following != usual.state_id and not ends
-        for word in range(len(buffer.spare) * elsewhere):
-            flips = buffer.situations[following, word] ^ buffer.situations[usual.state_id, word]
-            flips &= ~(int(buffer.vital >> 6 == word) << (buffer.vital & 63))
-            elsewhere = flips != 0
-            if elsewhere:
-                break
-        paid_otherwise = abs(reward - transition.reward) > 0.05 * abs(transition.reward)
-        counters.revisits += 1 - RECENT * counters.revisits
-        surprised = elsewhere or paid_otherwise or ends != usual.ends
-        transition.wary = WARY_VISITS if surprised else max(transition.wary - 1, 0)
-        counters.unsure += (transition.wary > 0) - RECENT * counters.unsure
-    else:
-        transition.wary = 0
-    if counters.pooling or transition.visits < LOGGED_VISITS:
-        step = buffer.log[counters.logged % len(buffer.log)]
-        step.state_id, step.action, step.reward = state_id, action, reward
-        step.following, step.ends, step.serial = following, ends, counters.serial
-        counters.logged += 1
+    buffer.states[state_id].revisited |= transition.visits > 0
+    transition.visits += 1
+    note_outcome(buffer, transition, reward, place_after(buffer, following, ends))
+    half, number = (int(transition.visits) + state_id + action) & 1, transition.latest
+    for _ in range(PROBES):
+        # Only a new entry counts on: an old one would take its whole count out of the ring.
+        if number <= max(counters.logged - len(buffer.log) // PROBES, 0):
+            break
+        step = buffer.log[(number - 1) % len(buffer.log)]
+        is_equal = step.following == following and step.ends == ends and step.reward == reward
+        is_equal &= step.count > 0 and step.half == half and step.came_by == came_by
+        if is_equal and step.serial >= buffer.states[following].serial:
+            step.count += 1
+            return
+        number = step.previous
+    step = buffer.log[counters.logged % len(buffer.log)]
+    step.state_id, step.action, step.reward, step.half = state_id, action, reward, half
+    step.following, step.ends, step.serial, step.count = following, ends, counters.serial, 1
+    step.came_by = came_by
+    counters.logged += 1
+    step.previous, transition.latest = transition.latest, counters.logged

@@ -6,21 +6,24 @@ and, where rules anticipate, all those steps flip the bits that it says.
 
 import math
 
-from lcs_agents.engine.bits import Words, count_ones, get_bit, lowest_bit, total_ones
+from lcs_agents.engine.bits import Words, count_ones, get_bit, lowest_bit, same_words, total_ones
 from lcs_agents.engine.discovery import specify, unspecify
 from lcs_agents.engine.jit import Record, kernel, view
 from lcs_agents.engine.population import CARE, CHANGE, VALUE
 from lcs_agents.engine.rng import Rng, below
-from lcs_agents.methods.planning.buffer import ReplayBuffer, hash_words
+from lcs_agents.methods.planning.buffer import ReplayBuffer
 
 AGREEING, CONFLICTING = 0, 1  # the scratch sets of states
+INACCURATE_FITNESS = 0.01
 
 
 @kernel
-def agrees(transition: Record, prediction: float, change: int) -> bool:
-    return bool(
-        abs(prediction - transition.payoff) <= transition.slack and change == transition.change
-    )
+def agrees(
+    buffer: ReplayBuffer, state_id: int, action: int, prediction: float, pattern: Words
+) -> bool:
+    transition = buffer.transitions[action, state_id]
+    is_near = abs(prediction - transition.payoff) <= transition.slack
+    return is_near and same_words(buffer.changes[action, state_id], pattern[CHANGE])
 
 
 @view
@@ -49,21 +52,25 @@ def find_matched(buffer: ReplayBuffer, pattern: Words, action: int, states: Word
 
 
 @kernel
-def fit(buffer: ReplayBuffer, rule: Record, pattern: Words) -> bool:
-    """Set a rule's figures from the stored steps that it matches, if it is accurate on them."""
+def fit(buffer: ReplayBuffer, rule: Record, pattern: Words, is_fixed: bool) -> bool:
+    """Set a rule's figures from the stored steps that it matches, if it is accurate on them.
+
+    A fixed rule cannot go if it is not, so it predicts their mean and all but loses its vote.
+    """
     states, transitions = scratch_set(buffer, AGREEING), buffer.transitions[rule.action]
     find_matched(buffer, pattern, rule.action, states)
-    change = hash_words(pattern[CHANGE])
-    lowest, highest = -math.inf, math.inf
+    lowest, highest, is_accurate = -math.inf, math.inf, True
     count, total, square, certainty = 0, 0.0, 0.0, 0.0
     for word in range(len(states)):
         members = states[word]
         while members:
-            transition = transitions[64 * word + lowest_bit(members)]
+            state_id = 64 * word + lowest_bit(members)
+            transition, change = transitions[state_id], buffer.changes[rule.action, state_id]
             members &= members - 1
             lowest = max(lowest, transition.payoff - transition.slack)
             highest = min(highest, transition.payoff + transition.slack)
-            if lowest > highest or transition.change != change:
+            is_accurate &= lowest <= highest and same_words(change, pattern[CHANGE])
+            if not (is_accurate or is_fixed):
                 return False
             count += 1
             total += transition.payoff
@@ -72,10 +79,10 @@ def fit(buffer: ReplayBuffer, rule: Record, pattern: Words) -> bool:
     if count == 0:
         return False
     mean, margin = total / count, (highest - lowest) / 16  # a margin, as payoffs may still drift
-    rule.strength = min(max(mean, lowest + margin), highest - margin)
+    rule.strength = min(max(mean, lowest + margin), highest - margin) if is_accurate else mean
     rule.error = math.sqrt(max(square / count - mean * mean, 0.0) + (rule.strength - mean) ** 2)
-    rule.fitness, rule.quality = count, certainty / count
-    return True
+    rule.fitness, rule.quality = count if is_accurate else INACCURATE_FITNESS, certainty / count
+    return is_accurate
 
 
 @kernel
@@ -108,7 +115,7 @@ def most_telling_position(buffer: ReplayBuffer, situation: Words, rng: Rng) -> i
 @kernel
 def specialise(buffer: ReplayBuffer, pattern: Words, state_id: int, action: int, rng: Rng) -> None:
     """Specify positions of `state` until no matched step conflicts with the step there."""
-    transitions, situation = buffer.transitions[action], buffer.situations[state_id]
+    payoff, situation = buffer.transitions[action, state_id].payoff, buffer.situations[state_id]
     good, bad = scratch_set(buffer, AGREEING), scratch_set(buffer, CONFLICTING)
     find_matched(buffer, pattern, action, good)
     for word in range(len(good)):
@@ -116,11 +123,7 @@ def specialise(buffer: ReplayBuffer, pattern: Words, state_id: int, action: int,
         while members:
             bit = lowest_bit(members)
             members &= members - 1
-            if not agrees(
-                transitions[64 * word + bit],
-                transitions[state_id].payoff,
-                transitions[state_id].change,
-            ):
+            if not agrees(buffer, 64 * word + bit, action, payoff, pattern):
                 conflicts |= 1 << bit
         good[word], bad[word] = good[word] & ~conflicts, conflicts
     for _ in range(buffer.length):
@@ -135,15 +138,14 @@ def specialise(buffer: ReplayBuffer, pattern: Words, state_id: int, action: int,
 
 @kernel
 def any_conflict(buffer: ReplayBuffer, pattern: Words, state_id: int, action: int) -> bool:
-    states, transitions = scratch_set(buffer, AGREEING), buffer.transitions[action]
+    states, payoff = scratch_set(buffer, AGREEING), buffer.transitions[action, state_id].payoff
     find_matched(buffer, pattern, action, states)
     for word in range(len(states)):
         members = states[word]
         while members:
-            transition = transitions[64 * word + lowest_bit(members)]
-            members &= members - 1
-            if not agrees(transition, transitions[state_id].payoff, transitions[state_id].change):
+            if not agrees(buffer, 64 * word + lowest_bit(members), action, payoff, pattern):
                 return True
+            members &= members - 1
     return False
 
 

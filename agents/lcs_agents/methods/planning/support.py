@@ -1,97 +1,51 @@
 """Care with a log, which cannot be asked what an action that it lacks would have done."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
-from lcs_agents.engine.bits import pack, unpack, words_for
-from lcs_agents.engine.state import State
-from lcs_agents.methods.planning.buffer import ReplayBuffer
-from lcs_agents.methods.planning.kernels import fit_rules
-from lcs_agents.methods.planning.values import NEAR_TIE
+from lcs_agents.methods.planning.plan import NEAR_TIE, Plan
 
 _EVIDENCE = 4  # standard errors by which actions must repeat in alike situations, to show a policy
 
 
-def follows_a_policy(buffer: ReplayBuffer) -> bool:
-    """Whether a policy chose the logged actions, rather than chance.
+def follows_a_policy(situations: np.ndarray, actions: np.ndarray, choices: int) -> bool:
+    """Whether a policy chose the logged actions, rather than chance. Situations are rows of bits.
 
     A policy may have avoided an action for a reason. In a random log, the steps in similar
     situations speak for an action that was not tried.
     """
-    log = buffer.log[: buffer.counters["logged"][0]]
-    situations = unpack(buffer.situations[log["state_id"]], max(buffer.length, 1))
-    actions = log["action"][np.lexsort(situations.T[::-1])]  # alike situations are now neighbours
-    chance, pairs = 1 / len(buffer.transitions), len(actions) - 1
+    actions = actions[np.lexsort([range(len(actions)), *situations.T[::-1]])]
+    chance, pairs = 1 / choices, len(actions) - 1  # alike situations are now neighbours
     surplus = np.count_nonzero(np.diff(actions) == 0) - chance * pairs
     return bool(surplus > _EVIDENCE * np.sqrt(pairs * chance * (1 - chance)))
 
 
-def visits_of(buffer: ReplayBuffer) -> np.ndarray:
-    """By action and state, those of a state's twin included."""
-    used = int(buffer.counters["states"][0])
-    visits = buffer.transitions["visits"][:, :used]
-    return np.maximum(visits, visits[:, buffer.states["twin"][:used]])
+def settle_warily(plan: Plan, sweeps: int, tolerance: float, has_explored: bool) -> None:
+    """Count on no action that the log does not support, and give those a payoff that lies
+    anywhere below all that their states' others have. It lasts until the next review."""
+    visits = plan.visits
+    is_met = (plan.known & (visits > 0)).any(axis=1, keepdims=True)
+    unsupported = (visits == 0) & (~visits.any(axis=0) if has_explored else True)
+    plan.known &= ~unsupported
+    plan.settle(sweeps, tolerance)
+    ruled_out = (unsupported | _no_better_than_usual(plan, has_explored)) & is_met
+    payoffs = plan.payoffs[plan.known]
+    span = np.ptp(payoffs) or 1.0
+    ceiling, floor = plan.values[:, None] - span / 2, payoffs.min() - 2 * span
+    np.copyto(plan.payoffs, (ceiling + floor) / 2, where=ruled_out)
+    np.copyto(plan.slacks, (ceiling - floor) / 2, where=ruled_out)
+    plan.known |= ruled_out
 
 
-def no_better_than_usual(
-    buffer: ReplayBuffer, visits: np.ndarray, has_explored: bool
-) -> np.ndarray:
+def _no_better_than_usual(plan: Plan, has_explored: bool) -> np.ndarray:
     """The actions that do not clearly beat the one that was taken most in their state.
 
     In a log that has explored, that says something only where nothing could beat it.
     """
-    transitions = buffer.transitions[:, : visits.shape[1]]
-    usual = transitions[visits.argmax(axis=0), np.arange(visits.shape[1])]
-    doubt = np.hypot(transitions["noise"], usual["noise"]) + NEAR_TIE * np.abs(usual["payoff"])
+    visits, payoffs = plan.visits, plan.payoffs
+    commonest = visits.argmax(axis=1, keepdims=True)
+    usual = np.take_along_axis(payoffs, commonest, axis=1)
     if has_explored:
-        return (visits == 0) & (usual["payoff"] == buffer.counters["highest_payoff"])
-    return (visits < visits.max(axis=0)) & (transitions["payoff"] <= usual["payoff"] + doubt)
-
-
-@contextmanager
-def forbidden(buffer: ReplayBuffer, which: np.ndarray) -> Iterator[None]:
-    """Values in here count on none of those actions."""
-    flags = buffer.transitions["forbidden"][:, : which.shape[1]]
-    before = flags.copy()
-    flags |= which
-    try:
-        yield
-    finally:
-        flags[:] = before
-
-
-def settle_warily(state: State) -> None:
-    """Plan to the end. A state that the log never goes on from is taken to be the worst."""
-    buffer, counters = state.extra, state.extra.counters[0]
-    values = buffer.states["value"][: counters["states"]]
-    fit_rules(state, 0)
-    is_known = _known(buffer).any(axis=0)
-    values[~is_known], counters["unsettled"] = values[is_known].min(), len(values)
-    fit_rules(state, 0)
-    counters["unsettled"] = 0
-
-
-def rule_out(buffer: ReplayBuffer, which: np.ndarray) -> None:
-    """Give those actions a payoff that lies anywhere below all that their states' others have.
-
-    The payoff lasts until planning next renews the state's, after a real step.
-    """
-    known, used = _known(buffer), which.shape[1]
-    which = which & known.any(axis=0)
-    if not which.any():
-        return
-    transitions = buffer.transitions[:, :used]
-    payoffs = transitions["payoff"]
-    span = np.ptp(payoffs[known]) or 1.0
-    best = payoffs.max(axis=0, where=known, initial=payoffs[known].min())
-    ceiling, floor = best - span / 2, payoffs[known].min() - 2 * span
-    np.copyto(payoffs, (ceiling + floor) / 2, where=which)
-    np.copyto(transitions["slack"], (ceiling - floor) / 2, where=which)
-    buffer.slices[2 * buffer.length :, : words_for(used)] = pack((known | which).astype(np.uint8))
-
-
-def _known(buffer: ReplayBuffer) -> np.ndarray:
-    used = int(buffer.counters["states"][0])
-    return unpack(buffer.slices[2 * buffer.length :], used).astype(bool)
+        return (visits == 0) & (usual == payoffs[plan.known].max())
+    error = np.hypot(plan.errors, np.take_along_axis(plan.errors, commonest, axis=1))
+    is_rarer = visits < visits.max(axis=1, keepdims=True)
+    return is_rarer & (payoffs <= usual + error + NEAR_TIE * abs(usual))

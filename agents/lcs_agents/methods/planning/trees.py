@@ -1,7 +1,7 @@
 """Random trees over the stored situations, and estimates that are shrunk along them.
 
 A node's estimate moves away from its parent's as far as the node's own steps bear out. It does so
-first for all actions alike and then for each by itself, and each move has its own `doubt`: the
+first for all actions alike and then for each by itself, and each move has its own shrinkage: the
 number of steps at which it goes half the way.
 """
 
@@ -13,9 +13,10 @@ from lcs_agents.engine.bits import Words, get_bit
 from lcs_agents.engine.jit import entry_point, kernel
 from lcs_agents.engine.rng import Rng, below
 
+TREES = 8
 CANDIDATES = 6  # positions that are compared for each split
 FIRST, LAST, PARENT = range(3)
-Doubts = tuple[float, float]  # for all actions alike, and for each
+Shrinkage = tuple[float, float]  # for all actions alike, and for each
 
 
 class Forest(NamedTuple):
@@ -27,18 +28,18 @@ class Forest(NamedTuple):
 
 
 def grow_forest(
-    situations: Words, length: int, counts: np.ndarray, sums: np.ndarray, trees: int, rng: Rng
+    situations: Words, length: int, counts: np.ndarray, sums: np.ndarray, rng: Rng
 ) -> Forest:
     """`counts` are by half, state and action. `sums` have a last axis too, of the targets."""
     states, actions = counts.shape[1:]
     forest = Forest(
-        np.zeros((trees, 2 * states), np.int32),
-        np.zeros((trees, states), np.int32),
-        np.zeros(trees, np.int64),
+        np.zeros((TREES, 2 * states), np.int32),
+        np.zeros((TREES, states), np.int32),
+        np.zeros(TREES, np.int64),
     )
     nodes, order = np.zeros((2 * states, 3), np.int32), np.arange(states)
     sides, varying = np.zeros((2, actions, 1 + sums.shape[-1])), np.zeros_like(situations[0])
-    for tree in range(trees):
+    for tree in range(TREES):
         figures = np.concatenate([counts[tree % 2, ..., None], sums[tree % 2]], axis=-1)
         scratch = nodes, order, sides, varying, np.zeros(length, np.int64)
         forest.sizes[tree] = _grow(situations, figures, forest.leaves[tree], *scratch, rng)
@@ -50,14 +51,14 @@ def estimate(
     forest: Forest,
     counts: np.ndarray,
     sums: np.ndarray,
-    doubts: Doubts,
+    shrinkage: Shrinkage,
     trees: range,
 ) -> np.ndarray:
     """The mean of those trees' estimates, by state and action as `counts` and `sums` are."""
     total, scratch = np.zeros(counts.shape), np.empty((2 * len(counts), counts.shape[1], 2))
     for tree in trees:
         parents = forest.parents[tree, : forest.sizes[tree]]
-        _add_estimates(parents, forest.leaves[tree], counts, sums, *doubts, scratch, total)
+        _add_estimates(parents, forest.leaves[tree], counts, sums, *shrinkage, scratch, total)
     return total / len(trees)
 
 
@@ -135,8 +136,8 @@ def _add_tree(
     leaves: np.ndarray,
     counts: np.ndarray,
     sums: np.ndarray,
-    state_doubt: float,
-    action_doubt: float,
+    state_shrinkage: float,
+    action_shrinkage: float,
     nodes: np.ndarray,
     total: np.ndarray,
 ) -> None:
@@ -159,11 +160,11 @@ def _add_tree(
             count += nodes[node, action, 0]
             excess += nodes[node, action, 1]
             excess -= inherits * nodes[node, action, 0] * nodes[parent, action, 1]
-        shift = excess / (count + inherits * state_doubt) if count else 0.0
+        shift = excess / (count + inherits * state_shrinkage) if count else 0.0
         for action in range(actions):
             prior, own = inherits * nodes[parent, action, 1] + shift, nodes[node, action, 0]
             nodes[node, action, 1] = prior + (nodes[node, action, 1] - own * prior) / (
-                own + action_doubt
+                own + action_shrinkage
             )
     for state in range(len(leaves)):
         for action in range(actions):
