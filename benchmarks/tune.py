@@ -84,7 +84,6 @@ PLANNING_SPACE: dict[str, list[Any]] = {
 }
 NICHE_SPACE: dict[str, list[Any]] = {
     "exploration": [0.1, 0.2, 0.3, 0.5],
-    "overbid_fine": [0.2, 0.5, 1.0],
     "exception_fine": [0.05, 0.2, 0.7],
     "exception_bonus": [0.4, 0.7, 1.0],
     "ga_period": [2, 4, 12],

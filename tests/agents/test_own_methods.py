@@ -70,8 +70,3 @@ def test_every_command_takes_the_example(tmp_path):
     assert "go west" in command("rules a --compact --agent")
     assert "Steps 3," in command("watch a --agent")
     assert "1/1" in command("compare --envs Tolman1-v0 --seeds 1 --steps 3000 --jobs 1 --agents")
-
-
-def test_the_former_hook_is_refused():
-    with pytest.raises(TypeError, match="METHOD"):
-        type("Old", (ProportionalLCS,), {"_method": lambda self: None})

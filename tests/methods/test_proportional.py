@@ -94,7 +94,6 @@ def test_one_tolman_episode_pays_its_rules_1_2_3(tolman_rules):
         ({"shares": [8, 4, 2, 1]}, [0, 2, 4, 8, 16]),
         ({"shares": [0, 1]}, [0, 0, 0, 30, 0]),
         ({"shares": [1] * 10}, [6] * 5),
-        ({"shares": [1] * 10, "fixed_shares": True}, [3] * 5),
         ({"action_depth": 2, "falloff": 0.5}, [0, 0, 0, 6, 24]),
     ],
 )

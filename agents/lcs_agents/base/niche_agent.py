@@ -24,11 +24,10 @@ class NicheSettings(base.RuleSettings):
     Attributes:
         niches: True pays every matching rule that backs the action, and breeds among them. False
             pays the winner alone, as published.
-        overbid_fine: the share of its excess strength that a rule loses when a step earns less
-            than it stood for. It keeps a general rule from living off its best situations.
         exceptions: whether a step that belies the general rules gets a rule of its own, which
             overrules them in that one situation.
-        exception_fine: as `overbid_fine`, for an exception.
+        exception_fine: the share of its excess strength that an exception loses when a step earns
+            less than it stood for.
         exception_bonus: the share of its shortfall that an exception gains when a step earns more.
         wildcard_probability: the chance of # at each position of a rule made by covering.
         ga_period: the steps between two runs of the genetic algorithm in a niche; 0 turns it off.
@@ -45,7 +44,6 @@ class NicheSettings(base.RuleSettings):
     )
 
     niches: bool = base.flag(True)
-    overbid_fine: float = base.share(0.5)
     exceptions: bool = base.flag(True)
     exception_fine: float = base.share(0.5)
     exception_bonus: float = base.share(0.7)

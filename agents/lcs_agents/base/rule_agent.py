@@ -69,10 +69,6 @@ class RuleAgent(Agent):
     actions: Actions
     _bans: RuleList | None = None
 
-    def __init_subclass__(cls) -> None:
-        if "_method" in vars(cls):  # or it would silently run its parent's kernels
-            raise TypeError(f"{cls.__name__} defines _method; set the attribute METHOD instead")
-
     def __init__(
         self, *policy_and_env: Any, rules: RuleSource | None = None, **arguments: Any
     ) -> None:

@@ -1,8 +1,7 @@
 """General rules from strengths alone: what proportional credit and the brigade add by default.
 
-All the rules that back an action are paid for it. A rule that is paid less than it stands for is
-fined, so a general rule is worth about what it earns where it earns least. Where the general rules
-are wrong about one situation, an exception for just that situation overrules them.
+All the rules that back an action are paid for it, and breed among themselves. Where the general
+rules are wrong about one situation, an exception for just that situation overrules them.
 """
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from lcs_agents.engine.bits import Words
 from lcs_agents.engine.discovery import make_cover, toggle_positions
-from lcs_agents.engine.jit import Record, kernel
+from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.journal import BONUS, FINE
 from lcs_agents.engine.matching import find_equal, match_among
 from lcs_agents.engine.population import (
@@ -24,7 +23,7 @@ from lcs_agents.engine.population import (
     is_as_general,
 )
 from lcs_agents.engine.rng import below, random_word
-from lcs_agents.engine.state import State, best_vote, clear_votes
+from lcs_agents.engine.state import NO_VOTE, State, best_vote
 from lcs_agents.engine.strength import add_rule, cover_every_choice, delete_rule, pay
 
 Slots = NDArray[np.int64]
@@ -47,28 +46,69 @@ STALE_STEPS = 3000
 
 
 @kernel
-def mark_exceptions(state: State, matches: int) -> None:
-    """Set `votes[1]` for each choice that has an exception in the match set."""
-    clear_votes(state.votes)
-    for index in range(matches):
-        rule = state.population.rules[state.population.matches[index]]
-        state.votes[1, rule.action] += rule.exception
+def open_vote(state: State) -> None:
+    """Until `close_vote`, the first row is for general rules and the second for exceptions."""
+    for choice in range(state.votes.shape[1]):
+        state.votes[0, choice] = state.votes[1, choice] = NO_VOTE
 
 
 @kernel
-def standing(state: State, rule: Record) -> float:
-    """The strength that a matching rule can put forward, after `mark_exceptions`."""
-    if state.votes[1, rule.action] > 0 and not rule.exception:
-        return OVERRULED
-    return float(rule.strength * (1 - rule.doubt))
+def put_forward(state: State, index: int, rate: float) -> None:
+    """That share of a matching rule's standing. It is also left in `weights`."""
+    rule = state.population.rules[np.uint64(state.population.matches[index])]
+    rank, choice = np.uint64(rule.exception), np.uint64(rule.action)
+    offer = state.population.weights[index] = rate * (rule.strength * (1 - rule.doubt))
+    state.votes[rank, choice] = max(state.votes[rank, choice], offer)
+
+
+@kernel
+def close_vote(state: State) -> None:
+    """Leave each choice's vote in the first row, and in the second whether it is an exception's."""
+    votes = state.votes
+    for choice in range(votes.shape[1]):
+        has_exception = votes[1, choice] > NO_VOTE
+        votes[0, choice], votes[1, choice] = votes[np.uint64(has_exception), choice], has_exception
+
+
+@kernel
+def offer_of(state: State, index: int) -> float:
+    """What a matching rule has put forward, unless an exception overrules it."""
+    rule = state.population.rules[state.population.matches[index]]
+    is_overruled = state.votes[1, rule.action] > rule.exception
+    return OVERRULED if is_overruled else float(state.population.weights[index])
 
 
 @kernel
 def vote_by_standing(state: State, matches: int) -> None:
-    mark_exceptions(state, matches)
+    open_vote(state)
     for index in range(matches):
-        rule = state.population.rules[state.population.matches[index]]
-        state.votes[0, rule.action] = max(state.votes[0, rule.action], standing(state, rule))
+        put_forward(state, index, 1.0)
+    close_vote(state)
+
+
+@kernel
+def lacks_a_choice(state: State) -> bool:
+    """After a vote: whether an allowed choice has no rule."""
+    lacks = False
+    for choice in range(state.population.choices):
+        lacks |= (state.votes[0, choice] == NO_VOTE) & (state.population.allowed[choice] > 0)
+    return lacks
+
+
+@kernel
+def list_backers(state: State, matches: int, winner: int) -> int:
+    """Cut the match set down to the rules that pay for the winner's choice, and return how many.
+
+    Exceptions count as used, as they are needed wherever their situation keeps coming back.
+    """
+    population, count = state.population, 0
+    choice, time = population.rules[winner].action, population.totals[0].time
+    for index in range(matches):
+        slot = population.matches[np.uint64(count)] = population.matches[index]
+        rule = population.rules[np.uint64(slot)]
+        rule.used_at = time if rule.exception else rule.used_at
+        count += rule.action == choice if state.settings[0].niches else slot == winner
+    return count
 
 
 @kernel
@@ -93,13 +133,7 @@ def prepare_child(population: Population, child: int, doubt: float, exception: i
 
 @kernel
 def cover(state: State, situation: Words, matches: int) -> int:
-    """Add a rule for each choice that the match set lacks, and return its new size.
-
-    Exceptions count as used, as they are needed wherever their situation keeps coming back.
-    """
-    for slot in state.population.matches[:matches]:
-        if state.population.rules[slot].exception:
-            state.population.rules[slot].used_at = state.population.totals[0].time
+    """Add a rule for each choice that the match set lacks, and return its new size."""
     doubt = 0.5 if state.settings[0].niches else 0.0
     prepare_child(state.population, first_child(state.population), doubt, 0)
     return cover_every_choice(state, situation, matches)
@@ -136,19 +170,17 @@ def review(
         rule = population.rules[slot]
         gap = earned - rule.strength
         if rule.exception:
-            has_exception, rate = (
-                True,
-                settings.exception_bonus if gap > 0 else settings.exception_fine,
-            )
+            has_exception = True
+            rate = settings.exception_bonus if gap > 0 else settings.exception_fine
         else:
             expected = max(expected, rule.strength * (1 - rule.doubt))
             strongest, waited = max(strongest, rule.strength), waited + time - rule.bred_at
-            rate = rule.doubt if gap > 0 else max(rule.doubt, settings.overbid_fine)
+            rate = rule.doubt
             backers[general], general = slot, general + 1
         if rate * gap != 0:
             pay(population, slot, rate * gap, BONUS if gap > 0 else FINE)
         rule.doubt, rule.used_at = rule.doubt / (1 + rule.doubt), time
-    if not (settings.discovery and settings.niches):
+    if not settings.discovery:
         return
     is_promising = earned > 0 and earned >= PROMISING * best
     if is_promising and settings.ga_period and waited > settings.ga_period * general:

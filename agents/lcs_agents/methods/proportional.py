@@ -47,8 +47,6 @@ class ProportionalSettings(NicheSettings):
             since the last reward, up to 100,000.
         falloff: multiplies the weights n : ... : 2 : 1 once more for each step back.
         shares: weights of your own, newest action first, in place of those two.
-        fixed_shares: True pays a place in the action memory the same share however many others
-            are filled. False divides the whole reward among those that are.
         drop_loops: on coming back to a situation, settle the actions since then with nothing.
         reward_max: the cap on a strength, in units of reward. None is no cap.
         exploration: the chance of a random action while learning.
@@ -59,7 +57,7 @@ class ProportionalSettings(NicheSettings):
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "literal": {
             **{"action_depth": 3, "reward_max": 10.0, "exploration": 0.0, "tax": 0.0},
-            **{"falloff": 1.0, "fixed_shares": False, "drop_loops": False},
+            **{"falloff": 1.0, "drop_loops": False},
             **{"niches": False, "wildcard_probability": 0.0},
         },
     }
@@ -68,13 +66,11 @@ class ProportionalSettings(NicheSettings):
     action_depth: int | None = base.whole(50, 1, LONGEST_MEMORY)
     falloff: float = base.number(0.7, 0.01, 1)
     shares: tuple[float, ...] | None = field(default=None, metadata={"check": _weights})
-    fixed_shares: bool = base.flag(True)
     drop_loops: bool = base.flag(True)
     reward_max: float | None = base.number(None, 1e-12)
     exploration: float = base.share(0.3)
     tax: float = base.share(0.01)
     initial_strength: float = base.number(0.0)
-    overbid_fine: float = base.share(0.2)
     exception_fine: float = base.share(0.05)
 
     @property
@@ -83,11 +79,11 @@ class ProportionalSettings(NicheSettings):
 
     def idle(self) -> dict[str, str]:
         genetic, rates = ("ga_period", "mutation_rate"), ("exception_fine", "exception_bonus")
-        reviewing = ("overbid_fine", "exceptions", "niche_size", *genetic, *rates)
+        reviewing = ("exceptions", "niche_size", *genetic, *rates)
         return (
             base.idle_if(self.shares, "with shares=", "action_depth", "falloff")
             | base.idle_if(not self.tax, "with tax=0, where strengths only grow", *reviewing)
-            | base.idle_if(not self.niches, "with niches=False", "overbid_fine", *genetic)
+            | base.idle_if(not self.niches, "with niches=False", *genetic)
             | super().idle()
         )
 
@@ -118,17 +114,20 @@ def remembered(state: State, stream: int, age: int) -> Words:
 
 @kernel
 def acting_rule(state: State, matches: int, rng: Rng) -> int:
-    """The strongest matching rule, with ties broken at random; now and then that of any action."""
+    """The strongest matching rule, with ties broken at random; now and then that of any action.
+
+    The vote must have been taken.
+    """
     rules, slots = state.population.rules, state.population.matches
-    niches.vote_by_standing(state, matches)
     wanted, best, winner, ties = -1, best_vote(state.votes), -1, 0
     if uniform(rng) < state.settings[0].exploration:
         while wanted < 0 or state.votes[0, wanted] < 0:
             wanted = any_allowed(state.population, rng)
         best = state.votes[0, wanted]
     for index in range(matches):
-        rule = rules[slots[index]]
-        if (wanted < 0 or rule.action == wanted) and niches.standing(state, rule) == best:
+        if state.population.weights[index] != best or niches.offer_of(state, index) != best:
+            continue
+        if wanted < 0 or rules[slots[index]].action == wanted:
             ties += 1
             winner = slots[index] if ties == 1 or below(rng, ties) == 0 else winner
     return winner
@@ -138,6 +137,7 @@ def acting_rule(state: State, matches: int, rng: Rng) -> int:
 def sample(state: State, matches: int, rng: Rng) -> int:
     if matches == 0:
         return any_allowed(state.population, rng)
+    niches.vote_by_standing(state, matches)
     return int(state.population.rules[acting_rule(state, matches, rng)].action)
 
 
@@ -177,8 +177,10 @@ def act(state: State, stream: int) -> int:
     situation, record = situation_of(state, stream, NOW), state.streams.records[stream]
     population.totals[0].time += 1
     matches = match(population, situation)
-    if settings.discovery:
+    niches.vote_by_standing(state, matches)
+    if settings.discovery and niches.lacks_a_choice(state):
         matches = niches.cover(state, situation, matches)
+        niches.vote_by_standing(state, matches)
     record.newest, record.count = record.newest + 1, min(record.count + 1, settings.action_depth)
     entry = remembered(state, stream, 0)
     copy_words(entry[SITUATION:], situation)
@@ -187,19 +189,13 @@ def act(state: State, stream: int) -> int:
         return int(entry[CHOICE])
     winner = entry[SLOT] = acting_rule(state, matches, state.rng)
     entry[SERIAL], entry[CHOICE] = population.rules[winner].serial, population.rules[winner].action
-    for index in range(matches):
+    for index in range(matches * is_traced(population)):
         slot = population.matches[index]
-        rule = population.rules[slot]
-        if is_traced(population):
-            note(
-                population,
-                slot,
-                WON if slot == winner else MATCHED,
-                niches.standing(state, rule),
-                0.0,
-            )
-        if slot == winner or (settings.niches and rule.action == entry[CHOICE]):
-            pay(population, slot, -settings.tax * rule.strength, TAX)
+        note(
+            population, slot, WON if slot == winner else MATCHED, niches.offer_of(state, index), 0.0
+        )
+    for slot in population.matches[: niches.list_backers(state, matches, winner)]:
+        pay(population, slot, -settings.tax * population.rules[slot].strength, TAX)
     return int(entry[CHOICE])
 
 
@@ -207,7 +203,7 @@ def act(state: State, stream: int) -> int:
 def learn(state: State, stream: int, reward: float, terminated: bool, truncated: bool) -> None:
     settings, record = state.settings[0], state.streams.records[stream]
     settled, portion = 0, 0.0
-    places = settings.action_depth if settings.fixed_shares else record.count
+    places = record.count
     if reward > 0:
         total = 0.0
         for age in range(min(places, len(state.extra))):

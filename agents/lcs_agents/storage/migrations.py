@@ -14,7 +14,7 @@ _PLANNING = _ONLY_PLANNING | {"population_size", "discovery", "gamma", "explorat
 _PLANNING |= {"ga_threshold", "crossover_probability", "mutation_rate", "memory", "history"}
 _PLANNING |= {"skip_repeats"}
 _UNUSED = {"XCS": _ONLY_PLANNING | {"exploration"}, "ACS2": _ONLY_PLANNING | {"tolerance"}}
-_DELETED = {"noise_allowance"}
+_DELETED = {"noise_allowance", "overbid_fine", "fixed_shares"}
 _MOST_ENTRIES, _SMALLEST_LOG = 2**20, 2**17
 _NEW_NAMES = {"places": "states", "place": "state_id", "steps": "transitions", "ledger": "counters"}
 
@@ -51,7 +51,7 @@ def from_version_1(top: Header, content: Callable[[str], bytes]) -> tuple[Header
     elif ours in _UNUSED:
         header["settings"] = {k: v for k, v in settings.items() if k not in _UNUSED[ours]}
     elif ours == "ProportionalLCS":
-        settings |= {"niches": False, "falloff": 1.0, "fixed_shares": False, "drop_loops": False}
+        settings |= {"niches": False, "falloff": 1.0, "drop_loops": False}
     elif ours == "BucketBrigadeLCS":
         del settings["offspring_strength"]
     header["classes"] = [*(f":{name}" for name in users), ours]

@@ -44,7 +44,6 @@ class BucketBrigadeSettings(NicheSettings):
             "bid_noise": 0.075,
             "tax": 0.01,
             "winner_tax": 0.0,
-            "overbid_fine": 0.0,
             "exploration": 0.0,
             "initial_strength": 10.0,
             "wildcard_probability": 0.5,

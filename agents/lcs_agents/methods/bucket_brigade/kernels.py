@@ -40,15 +40,11 @@ def bid_rate(state: State, slot: int) -> float:
 
 @kernel
 def vote(state: State, matches: int) -> None:
-    """Leave each matching rule's bid in `weights`, and each choice's highest in the votes."""
-    population = state.population
-    niches.mark_exceptions(state, matches)
+    """Each choice's vote is its highest bid."""
+    niches.open_vote(state)
     for index in range(matches):
-        rule = population.rules[population.matches[index]]
-        standing = niches.standing(state, rule)
-        bid = bid_rate(state, population.matches[index]) * standing if standing >= 0 else standing
-        population.weights[index] = bid
-        state.votes[0, rule.action] = max(state.votes[0, rule.action], bid)
+        niches.put_forward(state, index, bid_rate(state, state.population.matches[index]))
+    niches.close_vote(state)
 
 
 @kernel
@@ -60,11 +56,13 @@ def auction(state: State, matches: int, rng: Rng) -> int:
         while wanted < 0 or state.votes[0, wanted] < 0:
             wanted = any_allowed(population, rng)
         highest = state.votes[0, wanted]
-    first_note, ties = population.totals[0].noted, 0
+    first_note, ties, least = population.totals[0].noted, 0, highest - HOPELESS * settings.bid_noise
     for index in range(matches):
-        slot, bid, noise = population.matches[index], population.weights[index], 0.0
+        if population.weights[index] < least and not journal.is_traced(population):
+            continue
+        slot, bid, noise = population.matches[index], niches.offer_of(state, index), 0.0
         competes = bid >= 0 and (wanted < 0 or population.rules[slot].action == wanted)
-        if competes and bid >= highest - HOPELESS * settings.bid_noise:
+        if competes and bid >= least:
             noise = settings.bid_noise * normal(rng) if settings.bid_noise else 0.0
             ties = 1 if bid + noise > best_offer else ties + (bid + noise == best_offer)
             if bid + noise >= best_offer and (ties == 1 or uniform(rng) * ties < 1):
@@ -96,12 +94,10 @@ def settle(state: State, stream: int, next_bid: float) -> None:
     backers = survivors(population, state.streams, stream)
     for slot in backers:
         pay(population, slot, next_bid, journal.NEXT_BID)
-    if len(backers) and (settings.niches or settings.overbid_fine):
-        rate = bid_rate(state, backers[0]) if not settings.niches else record.rate
-        if rate + settings.winner_tax > 0:
-            earned = (record.reward + next_bid) / (rate + settings.winner_tax)
-            situation = situation_of(state, stream, BEFORE)
-            niches.review(state, backers, situation, record.choice, earned, record.expected)
+    if settings.niches and len(backers) and record.rate + settings.winner_tax > 0:
+        earned = (record.reward + next_bid) / (record.rate + settings.winner_tax)
+        situation = situation_of(state, stream, BEFORE)
+        niches.review(state, backers, situation, record.choice, earned, record.expected)
     record.count = 0
 
 
@@ -124,27 +120,30 @@ def act(state: State, stream: int) -> int:
     if settings.discovery and not settings.niches:
         replace_if_unmatched(state, situation)
     matches = match(population, situation)
-    if settings.discovery and settings.niches:
-        matches = niches.cover(state, situation, matches)
-    elif settings.discovery and matches == 0:
+    if settings.discovery and not settings.niches and matches == 0:
         matches = cover_one_choice(state, situation, settings.initial_strength)
+    vote(state, matches)
+    if settings.discovery and settings.niches and niches.lacks_a_choice(state):
+        matches = niches.cover(state, situation, matches)
+        vote(state, matches)
     if matches == 0:
         settle(state, stream, 0.0)
         return any_allowed(population, state.rng)
-    vote(state, matches)
     highest, place = best_vote(state.votes), auction(state, matches, state.rng)
     winner, bid = population.matches[place], population.weights[place]
     choice, serial = population.rules[winner].action, population.totals[0].serial
     rate = bid_rate(state, winner)
-    for index in range(matches):
+    for index in range(matches if settings.tax or not settings.niches else 0):
         slot = population.matches[index]
-        strength = population.rules[slot].strength
         if not settings.niches:
             population.rules[slot].used_at = population.totals[0].time
+        if slot != winner and not (settings.niches and population.rules[slot].action == choice):
+            pay(population, slot, -settings.tax * population.rules[slot].strength, journal.TAX)
+    for slot in population.matches[: niches.list_backers(state, matches, winner)]:
+        strength = population.rules[slot].strength
         pay(population, slot, -settings.tax * strength, journal.TAX)
-        if slot == winner or (settings.niches and population.rules[slot].action == choice):
-            pay(population, slot, -bid_rate(state, slot) * strength, journal.BID)
-            pay(population, slot, -settings.winner_tax * strength, journal.WINNER_TAX)
+        pay(population, slot, -bid_rate(state, slot) * strength, journal.BID)
+        pay(population, slot, -settings.winner_tax * strength, journal.WINNER_TAX)
     # With niches, an exploring step does not cheat those who led up to it.
     settle(state, stream, highest if settings.niches else bid)
     if settings.niches:

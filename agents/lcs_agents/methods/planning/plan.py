@@ -116,4 +116,6 @@ class Plan:
         if self._is_best is None:
             return steps.sums(continuations)
         surprises = steps.surprises(steps.rewards + continuations) * self._is_best
-        return steps.sums(continuations) + self.gamma * (steps.sums_before(surprises) + self._chance).clip(max=0)
+        return steps.sums(continuations) + self.gamma * (
+            steps.sums_before(surprises) + self._chance
+        ).clip(max=0)
