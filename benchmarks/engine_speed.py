@@ -102,13 +102,14 @@ def scaling() -> None:
 
 def against_dqn() -> None:
     """Steps a second on Wood1 over 20,000 steps, with default settings, beside tuned DQN."""
-    header("agent", "steps a second", "ratio")
+    header("agent", "steps a second", "ratio", "ratio to a DQN that updates every fourth step")
     task, steps = Task("Wood1-v0"), 20_000
-    theirs = steps / train("dqn", task, 0, [steps]).curve[-1].seconds
-    row("dqn", theirs, 1)
+    peers = Agent("dqn"), Agent("dqn", {"train_freq": 4})
+    tuned, lighter = (steps / train(each, task, 0, [steps]).curve[-1].seconds for each in peers)
+    row("dqn", tuned, 1, tuned / lighter)
     for name in [name for name in CLASSIFIER_SYSTEMS if name != "control"]:  # it has its own page
         ours = pace(partial(Agent(name).build, task.make, budget=steps), steps, 5)
-        row(name, ours, ours / theirs)
+        row(name, ours, ours / tuned, ours / lighter)
 
 
 _FIRST_USE = """

@@ -1,7 +1,10 @@
 """How well and how soon the default agents learn, beside tuned DQN and RecurrentPPO."""
 
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,6 +14,8 @@ from tune import CHECKPOINTS as TUNING_CHECKPOINTS
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.run import Point, checkpoints_up_to, train
 from lcs_agents.bench.tasks import Task
+from lcs_agents.methods.planning.estimator import Estimator
+from lcs_agents.methods.planning.plan import Plan
 
 SEEDS = 20
 MEMORY_MAZES = ("Woods100", "Woods101", "Woods101Half", "Woods102", "Maze7", "MazeF4", "Maze10")
@@ -105,50 +110,137 @@ def founders() -> None:
 
 
 def additions() -> None:
-    """Of 10 seeds, those solved at twice each task's target, without one addition at a time."""
-    tasks = {name: 2 * steps for name, steps in BUDGETS.items() if steps < 100_000}
+    """Median steps to solve over 10 seeds, or 3 on 37 bits, without one addition at a time."""
+    tasks = {name: 2 * steps for name, steps in BUDGETS.items()} | {"Multiplexer37": 200_000}
     header("agent", "with", *tasks)
-    shared: list[dict[str, Any]] = [
-        {},
-        {"exceptions": False},
-        {"ga_period": 0},
-        {"overbid_fine": 0},
-    ]
+    shared: list[dict[str, Any]] = [{}, {"exceptions": False}, {"ga_period": 0}]
     shared += [{"exception_bonus": 0}, {"exception_fine": 0}, {"exploration": 0}]
     own: dict[str, list[dict[str, Any]]] = {
-        "proportional": [{"falloff": 1}, {"fixed_shares": False}, {"drop_loops": False}],
+        "proportional": [{"falloff": 1}, {"drop_loops": False}, {"niches": False}],
         "bucket-brigade": [{"winner_tax": 0}],
     }
-    own["proportional"].append({"niches": False})
     for name in FOUNDERS:
         for settings in (*shared, *own[name]):
             cells = []
-            for task_id, steps in tasks.items():
-                task = Task(f"{task_id}-v0")
-                cells.append(solved_at_end(task, curves(Agent(name, settings), task, [steps], 10)))
+            for task_id, budget in tasks.items():
+                task, seeds = Task(f"{task_id}-v0"), 3 if budget > 100_000 else 10
+                steps = [each for each in checkpoints_up_to(budget) if each >= budget / 40]
+                runs = curves(Agent(name, settings), task, steps, seeds, stop=True)
+                cells.append(to_solve(task, runs)[0])
             label = ", ".join(f"`{key}={value}`" for key, value in settings.items())
-            row(name, label or "the defaults", *(cell.split()[0] for cell in cells))
+            row(name, label or "the defaults", *cells)
+
+
+def _minigrid(name: str) -> Task:
+    codes = ["minigrid.wrappers:ImgObsWrapper"]
+    return Task(f"minigrid:MiniGrid-{name}-v0", label=name, wrappers=codes, episodes=50)
+
+
+def _maze(label: str, name: str = "Maze4", **options: Any) -> Task:
+    return Task(f"{name}-v0", options, label, episodes=400)
+
+
+# After Littman, Cassandra and Kaelbling (1995). Several of its cells look alike.
+CORRIDOR = "OOOOOOOOOOOOO\nO...........O\nOOO.O.O.OFOOO\nOOOOOOOOOOOOO"
+NOISY_MAZE = _maze("Maze4, slip and noise", slip=0.1, noise=0.05)
+SLIPPERY_CORRIDOR = _maze("corridor, slip", layout=CORRIDOR, slip=0.15)
+NOISY_CORRIDOR = _maze("corridor, slip and noise", layout=CORRIDOR, slip=0.15, noise=0.04)
+QUESTIONS = Task("Multiplexer20-v0", {"questions": 20}, "20 bits, 20 questions", episodes=100)
+FROZEN_LAKE = Task("FrozenLake-v1", episodes=1000)
+INVENTORY = Task("plants:plants/Inventory-v0", label="Inventory", episodes=200)
 
 
 def other_envs() -> None:
-    """PlanningLCS with default settings under chance and on other people's tasks: mean return."""
-    header("task", "steps", "seeds", "median", "worst")
-    codes = ["minigrid.wrappers:ImgObsWrapper"]
-    cases = [
-        (Task("Multiplexer20-v0", {"questions": 20}, episodes=100), 4000, 10),
+    """PlanningLCS with default settings on other people's tasks: mean return."""
+    header("task", "held out", "steps", "seeds", "median", "worst")
+    tuned_on = [
+        (QUESTIONS, 4000, 10),
         (Task("Blackjack-v1", episodes=20_000), 100_000, 3),
-        (Task("FrozenLake-v1", episodes=1000), 30_000, 10),
+        (FROZEN_LAKE, 30_000, 10),
         (Task("Taxi-v4", episodes=500), 20_000, 10),
-        (Task("CliffWalking-v1", episodes=1), 20_000, 10),
+        (INVENTORY, 10_000, 10),
         (Task("CartPole-v1", episodes=20), 20_000, 5),
-        (Task("Acrobot-v1", episodes=20), 30_000, 3),
-        (Task("minigrid:MiniGrid-DoorKey-5x5-v0", wrappers=codes, episodes=50), 20_000, 5),
-        (Task("minigrid:MiniGrid-DoorKey-6x6-v0", wrappers=codes, episodes=50), 50_000, 3),
-        (Task("minigrid:MiniGrid-Unlock-v0", wrappers=codes, episodes=50), 50_000, 2),
+        (Task("Acrobot-v1", episodes=20), 50_000, 3),
+        (_minigrid("DoorKey-5x5"), 20_000, 5),
     ]
-    for task, steps, seeds in cases:
+    held_out = [
+        (Task("CliffWalking-v1", episodes=1), 20_000, 10),
+        (Task("FrozenLake8x8-v1", episodes=300), 50_000, 5),
+        (Task("plants:plants/Machine-v0", label="Machine", episodes=100), 10_000, 5),
+        (_minigrid("DoorKey-6x6"), 50_000, 3),
+    ]
+    for task, steps, seeds in (*tuned_on, *held_out):
         scores = finals(curves(Agent("planning"), task, [steps], seeds), "mean_return")
-        row(task.label, steps, seeds, np.median(scores), min(scores))
+        is_held_out = "yes" if (task, steps, seeds) in held_out else ""
+        row(task.label, is_held_out, steps, seeds, f"{np.median(scores):.4g}", f"{min(scores):.4g}")
+
+
+def stochastic_mazes() -> None:
+    """Mean return at 12,000 steps: 10 seeds of PlanningLCS, and 4 of tuned DQN."""
+    header("maze", "held out", "median", "worst", "DQN's median", "time as a share of DQN's")
+    held_out = [
+        _maze("Maze6, slip and noise", "Maze6", slip=0.2, noise=0.02),
+        _maze("Woods101, slip", "Woods101", slip=0.15),
+    ]
+    for task in (NOISY_MAZE, SLIPPERY_CORRIDOR, NOISY_CORRIDOR, *held_out):
+        runs = [
+            curves(Agent(n), task, [12_000], seeds) for n, seeds in (("planning", 10), ("dqn", 4))
+        ]
+        ours, theirs = (finals(each, "mean_return") for each in runs)
+        seconds = [np.median([run[-1].seconds for run in each]) for each in runs]
+        figures = np.median(ours), min(ours), np.median(theirs), seconds[0] / seconds[1]
+        row(task.label, "yes" * (task in held_out), *figures)
+
+
+def _tables_only(_buffer: Any, steps: Any, *_: Any) -> tuple[Estimator, Estimator]:
+    return Estimator(steps.counts), Estimator(steps.counts)
+
+
+def _one_step(plan: Plan, values: np.ndarray) -> np.ndarray:
+    return plan.steps.sums(plan.continuations(values))
+
+
+#: For each of the planner's mechanisms: what is replaced, by what, and tasks with their budgets.
+WITHOUT: dict[str, tuple[str, Any, list[tuple[Task, int]]]] = {
+    "shrinkage": ("plan.estimators", _tables_only, [(NOISY_MAZE, 6000), (QUESTIONS, 4000)]),
+    "the second step": (
+        "plan.Plan._sums_ahead",
+        _one_step,
+        [(SLIPPERY_CORRIDOR, 12_000), (_minigrid("DoorKey-5x5"), 10_000)],
+    ),
+    "standard errors in hopes": ("plan.OPTIMISM", 0, [(NOISY_MAZE, 6000), (INVENTORY, 3000)]),
+}
+
+
+def _final_return(task: Task, seed: int, steps: int, without: str) -> float:
+    with ExitStack() as stack:
+        if without:
+            name, stand_in, _ = WITHOUT[without]
+            stack.enter_context(patch(f"lcs_agents.methods.planning.{name}", stand_in))
+        return _curve(Agent("planning"), task, seed, [steps], False)[-1].evaluation.mean_return
+
+
+def planner_ablation() -> None:
+    """Mean return of 10 seeds, with all of the planner's mechanisms and without one."""
+    header("without", "task", "steps", "with it", "without it")
+    for without, (_, _, cases) in WITHOUT.items():
+        for task, steps in cases:
+            means = (
+                np.mean(Parallel(-1)(delayed(_final_return)(task, s, steps, w) for s in range(10)))
+                for w in ("", without)
+            )
+            row(without, task.label, steps, *(f"{mean:.4g}" for mean in means))
+
+
+def step_cost() -> None:
+    """Milliseconds a step on Unlock, the env's own included, with room for 2,048 situations."""
+    header("steps", "stored situations", "milliseconds a step")
+    agent = Agent("planning", {"replay_size": 2048}).build(_minigrid("Unlock").make, 0, 1).compile()
+    for _ in range(5):
+        began = time.process_time()
+        agent.learn(20_000, reset_num_timesteps=False)
+        stored = int(agent.buffer.counters["states"][0])
+        row(agent.num_timesteps, stored, (time.process_time() - began) / 20)
 
 
 def long_multiplexers() -> None:
@@ -156,8 +248,9 @@ def long_multiplexers() -> None:
     header("bits", "settings", "seeds", "solved", "steps", "seconds")
     cases: list[tuple[int, dict[str, Any], int, int]] = [
         (70, {"preset": "classic"}, 12_000_000, 3),
+        (37, {}, 500_000, 10),
         (70, {}, 500_000, 10),
-        (135, {}, 500_000, 5),
+        (135, {}, 200_000, 4),
     ]
     for bits, settings, budget, seeds in cases:
         task = Task(f"Multiplexer{bits}-v0")
@@ -191,5 +284,6 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    parts = (race_dqn, race, founders, additions, other_envs, long_multiplexers, memory)
+    parts = (race_dqn, race, founders, additions, long_multiplexers, memory)
+    parts += (other_envs, stochastic_mazes, planner_ablation, step_cost)
     run_parts(__doc__, {part.__name__: part for part in parts})

@@ -61,6 +61,11 @@ class Entries:
         """Each entry's name by its place, such as `obs[3]`, which serves beside its own."""
         return [name for array in self.arrays for name in entry_names(*array)]
 
+    @cached_property
+    def _plain_shape(self) -> tuple[int, ...] | None:
+        """Of an observation that is one array."""
+        return None if self.arrays[0].path else self.arrays[0].shape
+
     def compared(self, entry: int, sign: str, threshold: float) -> float:
         """What stands for the threshold in `entry sign threshold`.
 
@@ -76,10 +81,10 @@ class Entries:
 
     def one(self, obs: Any, stream: int = 0) -> np.ndarray:
         """A new row for one observation, of that sub-env."""
-        (path, shape), kind = self.arrays[0], type(obs)
-        if kind is np.ndarray and not path and obs.shape == shape and obs.dtype.kind in "fiub":
-            row = obs.astype(np.float64, "C").ravel()
-        elif kind is int and not (path or shape):
+        kind, shape = type(obs), self._plain_shape
+        if kind is np.ndarray and obs.shape == shape and obs.dtype.kind in "fiub":
+            row = obs.astype(float) if len(obs.shape) == 1 else obs.astype(float, "C").ravel()
+        elif kind is int and shape == ():
             row = np.array([obs], np.float64)
         else:
             rows, is_batch = self._as_given(obs)

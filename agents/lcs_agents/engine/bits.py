@@ -54,6 +54,12 @@ def get_bit(words: Words, position: int) -> int:
 
 
 @kernel
+def lowest_member(word: int, members: int) -> int:
+    """The position in the whole set of the lowest 1 among a word's members."""
+    return int(64 * word + lowest_bit(members))
+
+
+@kernel
 def put_bit(words: Words, position: int, value: int) -> None:
     word, shift = position >> 6, position & 63
     words[word] = (words[word] & ~(1 << shift)) | (value << shift)

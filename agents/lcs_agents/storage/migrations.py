@@ -120,13 +120,17 @@ def _log_planned_steps(arrays: Arrays) -> None:
         columns["reward"] = transitions["reward"][state, action]
         columns["serial"] = np.full(len(state), counters["serial"][0])
     columns["came_by"] = np.full(len(columns["half"]), -1, "i4")
-    log = np.rec.fromarrays([*columns.values()], names=[*columns])
+    log = _records(columns)
     room = max(2 * arrays["buffer_transitions"].size, _SMALLEST_LOG)
     log = log[np.argsort(-log["count"], kind="stable")[:room]]
     kept = {name: counters[name] for name in ("states", "serial", "hand", "passes")}
-    kept |= {"logged": [len(log)], "next_review": arrays["totals"]["time"] + 1}
+    kept |= {"logged": np.array([len(log)]), "next_review": arrays["totals"]["time"] + 1}
     arrays["buffer_log"] = log
-    arrays["buffer_counters"] = np.rec.fromarrays([*kept.values()], names=[*kept])
+    arrays["buffer_counters"] = _records(kept)
+
+
+def _records(columns: Arrays) -> np.ndarray:
+    return np.rec.fromarrays([*columns.values()], [(k, v.dtype) for k, v in columns.items()])
 
 
 def _channels(encoding: Header) -> Iterator[tuple[Header, list[int]]]:

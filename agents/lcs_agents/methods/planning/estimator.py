@@ -15,9 +15,10 @@ from lcs_agents.methods.planning.buffer import ReplayBuffer
 from lcs_agents.methods.planning.steps import ROUNDING, Steps
 from lcs_agents.methods.planning.trees import TREES, Forest, Shrinkage, estimate, grow_forest
 
-SHRINKAGES = (1024.0, 256.0, 64.0, 16.0, 4.0, 1.0)
-FLAT = 1e100, 1e100  # no number of steps overcomes it
-EVIDENCE = 2  # standard errors by which the best of so many must predict better
+SHRINKAGES = tuple(4.0**power for power in reversed(range(6)))
+FULL = 1e100  # no number of steps overcomes it
+FLAT = FULL, FULL
+EVIDENCE = 2  # standard errors, from which on a difference is clear
 SAVING = 4  # usual square errors, which plain means must save in all on steps that recur
 WELL_PREDICTED = 0.1  # the share of a target's variance that the trees may leave
 
@@ -81,10 +82,8 @@ def _best(
 
     @cache
     def errors(shrinkage: Shrinkage) -> np.ndarray:
-        trees = (range(half, TREES, 2) for half in (0, 1))
         halves = [
-            estimate(forest, *each, shrinkage, own)
-            for *each, own in zip(counts, sums, trees, strict=True)
+            estimate(forest, counts[h], sums[h], shrinkage, range(h, TREES, 2)) for h in (0, 1)
         ]
         return (np.take(halves, in_other_half) - targets) ** 2
 
@@ -97,7 +96,7 @@ def _best(
         best = best_of([(each, best[1]) for each in SHRINKAGES])
         best = best_of([(best[0], each) for each in SHRINKAGES])
     if negligible:
-        gains = errors(best_of([(each, FLAT[1]) for each in SHRINKAGES])) - errors(best)
+        gains = errors(best_of([(each, FULL) for each in SHRINKAGES])) - errors(best)
         standard_error = math.sqrt(steps.variance(gains) / steps.weights.sum())
         best = best if steps.mean(gains) > min(negligible, EVIDENCE * standard_error) else FLAT
 

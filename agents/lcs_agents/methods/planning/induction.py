@@ -6,7 +6,7 @@ and, where rules anticipate, all those steps flip the bits that it says.
 
 import math
 
-from lcs_agents.engine.bits import Words, count_ones, get_bit, lowest_bit, same_words, total_ones
+from lcs_agents.engine.bits import Words, count_ones, get_bit, lowest_member, same_words, total_ones
 from lcs_agents.engine.discovery import specify, unspecify
 from lcs_agents.engine.jit import Record, kernel, view
 from lcs_agents.engine.population import CARE, CHANGE, VALUE
@@ -46,7 +46,7 @@ def find_matched(buffer: ReplayBuffer, pattern: Words, action: int, states: Word
     for word in range(pattern.shape[1]):
         specified = pattern[CARE, word]
         while specified:
-            position = 64 * word + lowest_bit(specified)
+            position = lowest_member(word, specified)
             specified &= specified - 1
             narrow(states, buffer.slices[2 * position + get_bit(pattern[VALUE], position)])
 
@@ -64,7 +64,7 @@ def fit(buffer: ReplayBuffer, rule: Record, pattern: Words, is_fixed: bool) -> b
     for word in range(len(states)):
         members = states[word]
         while members:
-            state_id = 64 * word + lowest_bit(members)
+            state_id = lowest_member(word, members)
             transition, change = transitions[state_id], buffer.changes[rule.action, state_id]
             members &= members - 1
             lowest = max(lowest, transition.payoff - transition.slack)
@@ -121,10 +121,9 @@ def specialise(buffer: ReplayBuffer, pattern: Words, state_id: int, action: int,
     for word in range(len(good)):
         members, conflicts = good[word], 0
         while members:
-            bit = lowest_bit(members)
+            if not agrees(buffer, lowest_member(word, members), action, payoff, pattern):
+                conflicts |= members & -members
             members &= members - 1
-            if not agrees(buffer, 64 * word + bit, action, payoff, pattern):
-                conflicts |= 1 << bit
         good[word], bad[word] = good[word] & ~conflicts, conflicts
     for _ in range(buffer.length):
         position = most_telling_position(buffer, situation, rng)
@@ -143,7 +142,7 @@ def any_conflict(buffer: ReplayBuffer, pattern: Words, state_id: int, action: in
     for word in range(len(states)):
         members = states[word]
         while members:
-            if not agrees(buffer, 64 * word + lowest_bit(members), action, payoff, pattern):
+            if not agrees(buffer, lowest_member(word, members), action, payoff, pattern):
                 return True
             members &= members - 1
     return False

@@ -5,13 +5,12 @@ import numpy as np
 from lcs_agents.engine.bits import pack, words_for
 from lcs_agents.engine.rng import Rng
 from lcs_agents.methods.planning.buffer import ReplayBuffer
-from lcs_agents.methods.planning.estimator import estimators
+from lcs_agents.methods.planning.estimator import EVIDENCE, estimators
 from lcs_agents.methods.planning.steps import ROUNDING, Steps
 from lcs_agents.methods.planning.trees import TREES
 
-CLEAR = 2
-HOPE = 2  # standard errors
-OPTIMISM = 0.25  # of the range of payoffs, by which an untried action is hoped to beat them all
+OPTIMISM = 2  # standard errors, by which an action is hoped to be better than it seems
+UNTRIED = 0.25  # of the range of payoffs, by which an unknown action is hoped to beat them all
 SETTLED = 1e-5  # of a value; a smaller change ends the planning
 NEAR_TIE = 5e-4  # of what is at stake in a state; actions this close are equally good
 # A prediction may use up this share of the gap to the rival action: under half keeps the order.
@@ -49,7 +48,7 @@ class Plan:
         is_best = (payoffs == payoffs.max(axis=1, keepdims=True)).take(steps.pairs)
         surprises = steps.surprises(steps.rewards + continuations) * is_best
         self._is_best = is_best if steps.have_varied(steps.rewards + continuations) else None
-        self._chance = CLEAR * np.sqrt(steps.sums_before(surprises**2))
+        self._chance = EVIDENCE * np.sqrt(steps.sums_before(surprises**2))
 
     def continuations(self, values: np.ndarray) -> np.ndarray:
         return self.gamma * self.steps.goes_on * values[self.steps.following]
@@ -66,16 +65,16 @@ class Plan:
         self.slacks = np.minimum(GAP_SHARE * gaps, tolerance * span) + ROUNDING * abs(payoffs)
 
     def store_hopes(self, sweeps: int) -> None:
-        """The payoffs as they would be if each action that is not known were the best of all."""
+        """The most that each payoff may be, counting on unknown actions that lie ahead."""
         counters, seen = (
             self.buffer.counters[0],
             np.append(self.payoffs[self.known], self.steps.rewards),
         )
-        untried = seen.max() + OPTIMISM * (np.ptp(seen) or abs(seen[0]) or 1)
+        untried = seen.max() + UNTRIED * (np.ptp(seen) or abs(seen[0]) or 1)
         counters["untried_hope"], counters["prior_visits"] = untried, self.estimator.prior_visits
         is_open = (self.allowed & ~self.known).any()
         hopes = self._iterated(self.allowed, sweeps, untried)[0] if is_open else self.payoffs
-        self.transitions["hope"] = hopes + HOPE * self.errors * self.known
+        self.transitions["hope"] = hopes + OPTIMISM * self.errors * self.known
         self.transitions["visits"] = self.steps.counts
 
     def store_payoffs(self) -> None:
@@ -109,7 +108,7 @@ class Plan:
         """Of the continuations, with a look one step further.
 
         Where two places look alike, a step back seems as good as a step on. It shows in what comes
-        next: the best action then does worse than it usually does. Doing better is not counted,
+        next: the best action then does clearly worse than usual. Doing better is not counted,
         since an action that changes nothing would get the credit for where it was taken.
         """
         steps, continuations = self.steps, self.continuations(values)
