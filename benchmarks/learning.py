@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
-from showing import header, row, run_parts, shown
+from showing import header, row, run_parts
 from tune import CHECKPOINTS as TUNING_CHECKPOINTS
 
 from lcs_agents.bench.agents import Agent
@@ -267,23 +267,17 @@ def long_multiplexers() -> None:
 
 def memory() -> None:
     """Median mean steps to food without the body, and steps to come within 5% of the optimum."""
-    header("maze", "optimum", "agent", "seeds", "at 20,000", "at 500,000", "steps to 5%", "seconds")
-    early = checkpoints_up_to(20_000)
-    entrants = [
-        (Agent("planning", {"memory": True}), (*early, 100_000, 500_000), 10),
-        (Agent("recurrent-ppo"), early, 5),
-    ]
+    header("maze", "optimum", "agent", "seeds", "at 20,000", "steps to 5%", "seconds")
+    entrants = (Agent("planning", {"memory": True}), 10), (Agent("recurrent-ppo"), 5)
     for name in MEMORY_MAZES:
         task = Task(f"{name}-v0", {"observe_body": False})
-        for agent, steps, seeds in entrants:
-            runs = curves(agent, task, steps, seeds)
-            soon = np.median([run[len(early) - 1].evaluation.mean_steps for run in runs])
-            late = shown(np.median(finals(runs, "mean_steps"))) if steps != early else "not run"
-            optimum = task.goal.optimal_steps or np.nan
-            row(name, optimum, agent.name, seeds, soon, late, *to_solve(task, runs))
+        for agent, seeds in entrants:
+            runs = curves(agent, task, checkpoints_up_to(20_000), seeds)
+            optimum, reached = task.goal.optimal_steps or np.nan, finals(runs, "mean_steps")
+            row(name, optimum, agent.name, seeds, np.median(reached), *to_solve(task, runs))
 
 
 if __name__ == "__main__":
-    parts = (race_dqn, race, founders, additions, long_multiplexers, memory)
-    parts += (other_envs, stochastic_mazes, planner_ablation, step_cost)
+    parts = [race_dqn, race, founders, additions, long_multiplexers, memory]
+    parts += [other_envs, stochastic_mazes, planner_ablation, step_cost]
     run_parts(__doc__, {part.__name__: part for part in parts})

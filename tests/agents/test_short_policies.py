@@ -95,7 +95,7 @@ class Quiz(gym.Env):
 @pytest.fixture
 def brief(monkeypatch):
     monkeypatch.setattr(inputs, "PLAYED_STEPS", 200)
-    monkeypatch.setattr(shortening, "STEPS", 3000)
+    monkeypatch.setattr(shortening, "STEPS", 6000)
     monkeypatch.setattr(list_search, "STEPS_A_RULE", 30)
 
 

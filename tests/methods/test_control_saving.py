@@ -62,7 +62,7 @@ def test_a_loaded_or_pickled_agent_goes_on_exactly(make, arguments, steps, tmp_p
 @pytest.mark.parametrize("make", [Ferry, partial(Ferry, True)])
 def test_threads_do_not_change_the_result(make):
     one, *more = (ControlLCS(make(), **HASTY | {"threads": n}).learn(450) for n in (1, 2, 3))
-    assert len(one.arrays()["candidates"]) > 1
+    assert one.n_updates > 1
     assert [all_of(agent) for agent in more] == [all_of(one)] * 2
 
 

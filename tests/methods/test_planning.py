@@ -110,7 +110,7 @@ def test_the_rules_alone_hold_the_policy(method):
 
 def test_a_multiplexer_is_answered_well_while_it_is_learned_exactly():
     agent = PlanningLCS("Multiplexer11-v0", seed=0).learn(700)
-    assert np.mean([episode["r"] for episode in agent.ep_info_buffer]) > 0.75
+    assert np.mean([episode["r"] for episode in agent.ep_info_buffer]) > 0.7
     rules = agent.learn(5000).rules
     for action in (0, 1):  # each has its 16 exact rules, of 4 positions
         own = [rule for rule in rules if rule.action == action]

@@ -61,7 +61,13 @@ class PlanningSettings(base.HistorySettings):
         "replay_size",
         "share_across_vital",
     )
-    DISCOVERY: ClassVar = ("drafts", "ga_threshold", "crossover_probability", "mutation_rate")
+    DISCOVERY: ClassVar = (
+        "replay",
+        "drafts",
+        "ga_threshold",
+        "crossover_probability",
+        "mutation_rate",
+    )
 
     anticipate: bool = base.flag(False)
     gamma: float = base.share(0.95)
