@@ -133,3 +133,24 @@ def test_a_bad_log_teaches_nothing():
     with pytest.raises(ValueError, match="NaN"):
         agent.learn_from(*columns)
     assert not agent.rules
+
+
+def test_a_full_log_is_carried_over_when_a_sensor_gains_levels(monkeypatch):
+    class Dial(gym.Env):
+        observation_space, action_space = gym.spaces.Box(0, 99, (1,)), gym.spaces.Discrete(2)
+        levels = 2
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.obs = np.float32(self.np_random.integers(self.levels, size=1))
+            return self.obs, {}
+
+        def step(self, action):
+            return self.obs, self.np_random.normal(action == self.obs[0] % 2, 0.1), True, False, {}
+
+    monkeypatch.setattr("lcs_agents.methods.planning.buffer.STORED_STEPS", 256)
+    agent = PlanningLCS(env := Dial(), seed=0).learn(700)
+    room, env.levels = len(agent.buffer.log), 9
+    assert agent.buffer.counters["logged"] > room
+    assert len(agent.learn(1500).buffer.log) > room
+    assert agent.predict(np.float32(range(9))[:, None])[0].tolist() == [0, 1] * 4 + [0]

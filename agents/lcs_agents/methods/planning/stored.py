@@ -51,12 +51,13 @@ def carry_over(old: ReplayBuffer, state: State, growth: Growth) -> None:
     buffer.situations[:used] = growth.of_situations(old.situations[:used])
     is_unsure = growth.are_unsure(old.situations[:used])
     transitions = buffer.transitions[:, :used]
-    transitions["visits"][:, is_unsure] = transitions["latest"][:, is_unsure] = 0
-    transitions["runs"][:, is_unsure] = 0
+    transitions["visits"][:, is_unsure] = transitions["runs"][:, is_unsure] = 0
     transitions["hope"][:, is_unsure] = old.counters["untried_hope"]
-    log = buffer.log[: old.counters["logged"][0]]
-    log[:] = old.log[: len(log)]
-    log["count"] *= ~is_unsure[log["state_id"]]
+    # The new ring may be longer, so its entries are numbered afresh, oldest first.
+    logged = int(old.counters["logged"][0])
+    log = np.roll(old.log[:logged], -logged)
+    log = log[~is_unsure[log["state_id"]]]
+    buffer.log[: len(log)], buffer.counters["logged"], transitions["latest"] = log, len(log), 0
     _index_states(buffer)
 
 
