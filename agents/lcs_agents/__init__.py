@@ -5,7 +5,7 @@ from lcs_agents.base.policy import Policy, load
 from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.bench.unbounded import unbounded_fitness
-from lcs_agents.bench.xcs_curves import xcs_curves
+from lcs_agents.bench.xcs_curves import plot_xcs_curves, xcs_curves
 from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.acs2 import ACS2
 from lcs_agents.methods.bucket_brigade import BucketBrigadeLCS
@@ -31,6 +31,7 @@ __all__ = [
     "distill",
     "evaluate",
     "load",
+    "plot_xcs_curves",
     "proportional_shares",
     "unbounded_fitness",
     "xcs_curves",

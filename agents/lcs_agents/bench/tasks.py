@@ -4,7 +4,7 @@ import os
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +51,10 @@ class Task:
         listed = [each if isinstance(each, dict) else {"name": each} for each in self.wrappers]
         object.__setattr__(self, "wrappers", [{"options": {}} | each for each in listed])
 
-    def make(self) -> gym.Env:
+    def make(self, **more: Any) -> gym.Env:
         try:
             with files_restored(self.options) as options:
-                env = gym.make(vars(self).get("sent_spec", self.id), **options)
+                env = gym.make(vars(self).get("sent_spec", self.id), **options | more)
             for wrapper in self.wrappers:
                 env = _wrapper_class(wrapper["name"])(env, **wrapper["options"])
         except (
@@ -79,7 +79,8 @@ class Task:
         return vars(self) | {"sent_spec": self.registration(), "wrappers": wrappers}
 
     def evaluator(self) -> Evaluator:
-        evaluator = Evaluator(self.make, self.episodes)
+        # The env that trains is checked. Here the check would be repeated at every checkpoint.
+        evaluator = Evaluator(partial(self.make, disable_env_checker=True), self.episodes)
         if self.episodes is None and len(evaluator.starts) > MAX_STARTS:
             evaluator.episodes = SAMPLED_STARTS
         return evaluator

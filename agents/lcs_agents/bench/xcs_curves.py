@@ -1,6 +1,6 @@
 """The curves by which XCS is usually reported."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lcs_gym.questions.question import QuestionEnv
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 def xcs_curves(agent: XCS, total_timesteps: int, points: int = 100) -> "pd.DataFrame":
@@ -37,6 +38,26 @@ def xcs_curves(agent: XCS, total_timesteps: int, points: int = 100) -> "pd.DataF
             row["optimal_share"] = np.isin(wanted, _keys(patterns, records["action"])).mean()
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def plot_xcs_curves(curves: "pd.DataFrame", ax: "Axes | None" = None) -> "Axes":
+    """What `xcs_curves` returned, in one picture. The number of rules has its own axis."""
+    import matplotlib.pyplot as plt
+
+    ax = ax or plt.subplots(figsize=(7, 4), layout="constrained")[1]
+    is_multi_step = curves["steps"].max() > 1
+    names = {"performance": "performance", "system_error": "system error"}
+    names |= {"optimal_share": "share of the optimal rules found"}
+    for column, name in ({"steps": "steps an episode"} if is_multi_step else names).items():
+        if curves[column].notna().any():
+            ax.plot(curves["problems"], curves[column], label=name)
+    ax.set(xlabel="exploring problems", ylabel="mean over exploit problems")
+    right = ax.twinx()
+    right.plot(curves["problems"], curves["macro_classifiers"], "--", color="grey", label="rules")
+    right.set(ylabel="rules (macro-classifiers)", ylim=(0, None))
+    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    ax.legend(handles=[*ax.lines, *right.lines], ncols=2, frameon=False, **place)
+    return ax
 
 
 def _optimal_rules(agent: XCS) -> np.ndarray | None:

@@ -35,9 +35,12 @@ def present(results: "Results") -> int:
     console = Console(markup=False, highlight=False, emoji=False)
     if results.curves or not results.failures:
         page = write_report(results)
-        for task in results.curves:
-            console.print(tables.scores(results, task, brief=True), "")
-        console.print(tables.overall(results), "")
+        if results.swept:
+            console.print(tables.sweep(results), "")
+        else:
+            for task in results.curves:
+                console.print(tables.scores(results, task, brief=True), "")
+            console.print(tables.overall(results), "")
         for line in findings(results):
             console.print(f"- {one_line(line)}")
         files = (results.folder / "results.csv", results.folder / "curves.png", page)

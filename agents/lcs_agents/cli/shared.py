@@ -13,10 +13,12 @@ import gymnasium as gym
 
 from lcs_agents.base.agent import Agent
 from lcs_agents.base.policy import Policy
+from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.base.short_policy import ShortPolicy
 from lcs_agents.bench import agents
 from lcs_agents.envs import from_recipe
 from lcs_agents.evaluation.scores import Evaluation
+from lcs_agents.methods.control import ControlLCS
 from lcs_agents.storage.archive import with_suffix
 from lcs_agents.storage.atomic import replacing
 
@@ -104,6 +106,33 @@ def add_env_option(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="an argument of gym.make, such as layout=maze.txt; may be repeated",
     )
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    """The arguments of a new agent, which `train` and `watch --learn` share."""
+    add = parser.add_argument
+    add("--preset", metavar="NAME", help="published settings: literal, goldberg or classic")
+    add("--rules", type=Path, metavar="FILE", help="rules to start from, typed or ternary")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        type=assignment,
+        metavar="NAME=VALUE",
+        help="a setting of the agent, such as gamma=0.9; may be repeated",
+    )
+
+
+def new_agent(name: str, env: gym.Env, args: argparse.Namespace) -> Agent:
+    kind, arguments = agent_class(name), {"seed": args.seed, "preset": args.preset}
+    for option in filter(vars(args).get, ("rules", "guards", "inputs")):
+        if not issubclass(kind, (ControlLCS, RuleAgent) if option == "rules" else ControlLCS):
+            raise ValueError(f"{name} takes no --{option}; leave it out, or use --agent control")
+        arguments[option] = vars(args)[option]
+    arguments |= dict(args.set)
+    if (names := given_names(args)) and isinstance(arguments.setdefault("encoding", {}), dict):
+        arguments["encoding"] |= names
+    return with_module(kind(env, **arguments), args)
 
 
 def assignment(text: str) -> tuple[str, Any]:

@@ -13,18 +13,15 @@ from typing import Any
 import gymnasium as gym
 
 from lcs_agents.base.agent import Agent
-from lcs_agents.base.rule_agent import RuleAgent
 from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
 from lcs_agents.bench.suiting import suited_agent
 from lcs_agents.cli.shared import (
     add_env_option,
     add_names,
-    agent_class,
-    assignment,
-    given_names,
+    add_settings,
     make_env,
     means,
-    with_module,
+    new_agent,
 )
 from lcs_agents.evaluation import evaluate
 from lcs_agents.methods.control import ControlLCS
@@ -50,22 +47,13 @@ def add_parser(subparsers: Any) -> None:
     )
     add("--steps", type=int, default=50_000, metavar="N", help="(default: 50000)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    add("--preset", metavar="NAME", help="published settings: literal, goldberg or classic")
-    add("--rules", type=Path, metavar="FILE", help="rules to start from, typed or ternary")
+    add_settings(parser)
     for option, what in (
         ("--guards", "rules that always come first"),
         ("--inputs", "derived inputs"),
     ):
         add(option, type=_file_or_text, metavar="FILE", help=f"{what}, or their text in quotes")
     add_names(parser)
-    add(
-        "--set",
-        action="append",
-        default=[],
-        type=assignment,
-        metavar="NAME=VALUE",
-        help="a setting of the agent, such as gamma=0.9; may be repeated",
-    )
     add_env_option(parser)
     add("--out", type=Path, metavar="FILE", help="(default: AGENT-ENV.zip)")
     add("--force", action="store_true", help="replace that file if it exists")
@@ -78,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     if args.agent is None:
         args.agent, reason = _fitting_agent(args, env)
         print(f"Training {args.agent}, as {reason}; --agent chooses another")
-    agent = _new_agent(args, env)
+    agent = new_agent(args.agent, env, args)
     name = env.spec.id.replace("/", "-") if env.spec else "env"
     out = with_suffix(args.out or f"{args.agent.rpartition(':')[2]}-{name}.zip")
     if out.is_dir() or (out.exists() and not args.force):
@@ -114,20 +102,6 @@ def _fitting_agent(args: argparse.Namespace, env: gym.Env) -> tuple[str, str]:
         except ValueError:
             return "control", "the rules are typed in words"
     return "planning", "--rules is given"
-
-
-def _new_agent(args: argparse.Namespace, env: gym.Env) -> Agent:
-    kind, arguments = agent_class(args.agent), {"seed": args.seed, "preset": args.preset}
-    for name in filter(vars(args).get, ("rules", "guards", "inputs")):
-        if not issubclass(kind, (ControlLCS, RuleAgent) if name == "rules" else ControlLCS):
-            raise ValueError(
-                f"{args.agent} takes no --{name}; leave it out, or use --agent control"
-            )
-        arguments[name] = vars(args)[name]
-    arguments |= dict(args.set)
-    if (names := given_names(args)) and isinstance(arguments.setdefault("encoding", {}), dict):
-        arguments["encoding"] |= names
-    return with_module(kind(env, **arguments), args)
 
 
 def _learn(agent: Any, steps: int) -> None:

@@ -13,10 +13,10 @@ import numpy as np
 
 from lcs_agents.cli.shared import (
     add_saved_agent,
-    agent_class,
-    given_names,
+    add_settings,
     load_agent,
     make_env,
+    new_agent,
     refuse_to_replace,
     save_plot,
 )
@@ -47,7 +47,7 @@ def add_parser(subparsers: Any) -> None:
     add("--force", action="store_true", help="replace that file if it exists")
     add("--learn", action="store_true", help="show each step of learning; no file is changed")
     add("--steps", type=int, default=30, metavar="N", help="with --learn (default: 30)")
-    add("--preset", metavar="NAME", help="with --learn and an env's id in place of the file")
+    add_settings(parser)
     add("--plot", type=Path, metavar="FILE", help="with --learn: draw the strengths over time")
     parser.set_defaults(run=run)
 
@@ -57,8 +57,13 @@ def run(args: argparse.Namespace) -> int:
     checks.whole_number("--seed", args.seed, 0)
     refuse_to_replace(args, args.gif, args.plot)
     is_new = args.learn and str(args.file) in gym.registry
-    if (args.plot and not args.learn) or (args.preset and not is_new):
-        raise ValueError("--plot needs --learn, and --preset also an env's id in place of the file")
+    if args.plot and not args.learn:
+        raise ValueError("--plot needs --learn")
+    if (args.preset or args.rules or args.set) and not is_new:
+        raise ValueError(
+            "--preset, --rules and --set are for a new agent: give --learn, and an env's id in "
+            "place of the file"
+        )
     if is_new:
         args.env = str(args.file)
     agent = None if is_new else load_agent(args)
@@ -68,8 +73,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.gif:
         raise ValueError("this env draws no pictures; leave out --gif")
     if agent is None:
-        kind = agent_class(args.agent or "proportional")
-        agent = kind(env, seed=args.seed, preset=args.preset, encoding=given_names(args) or None)
+        agent = new_agent(args.agent or "proportional", env, args)
     else:
         agent.set_env(env)
     fps = env.metadata.get("render_fps") or 4 if args.fps is None else args.fps

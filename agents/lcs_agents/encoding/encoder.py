@@ -166,8 +166,13 @@ class Encoding:
         return self.bits_of_all(rows), is_batch
 
     def bits_of_all(self, rows: np.ndarray) -> np.ndarray:
-        bits = np.array([self.bits_of(row) for row in rows], np.uint8)
-        return bits.reshape(len(rows), self.n_bits)
+        bits = np.empty((len(rows), self.n_bits), np.uint8)
+        values = np.require(rows, np.float64, ["C", "W"]).reshape(len(rows) * len(self._spans))
+        if (
+            place := _encode(values, self._tests, self._spans, bits.ravel(), self.seen, False)
+        ) >= 0:
+            raise self._bad_value(place % len(self._spans), values[place])
+        return bits
 
     def compile(self) -> None:
         if self.survey:
@@ -224,24 +229,30 @@ def _fill(
     seen: np.ndarray,
     is_seen: bool,
 ) -> int:
-    """Fill `bits` and return -1, or return the first entry that is not allowed."""
-    for entry in range(len(spans)):
-        value, low, high = values[entry], spans[entry, 0], spans[entry, 1]
-        if not np.isfinite(value):
-            return entry
-        if low > -np.inf and not (low <= value <= high and value == np.floor(value)):
-            return entry
-    for entry in range(len(spans) * is_seen):
-        seen[0, entry] = min(seen[0, entry], values[entry])
-        seen[1, entry] = max(seen[1, entry], values[entry])
-    for bit in range(len(tests)):
-        entry, test, cut = int(tests[bit, 0]), tests[bit, 1], tests[bit, 2]
-        if test == _ABOVE:
-            bits[bit] = values[entry] > cut
-        elif test == _AT_MOST:
-            bits[bit] = values[entry] <= cut
-        else:
-            bits[bit] = int(values[entry] - spans[entry, 0]) >> int(cut) & 1
+    """Fill `bits` and return -1, or return the place of the first value that is not allowed.
+
+    Both `values` and `bits` hold any number of rows, end to end.
+    """
+    for row in range(len(values) // len(spans)):
+        first, first_bit = row * len(spans), row * len(tests)
+        for entry in range(len(spans)):
+            value, low, high = values[first + entry], spans[entry, 0], spans[entry, 1]
+            if not np.isfinite(value):
+                return first + entry
+            if low > -np.inf and not (low <= value <= high and value == np.floor(value)):
+                return first + entry
+        for entry in range(len(spans) * is_seen):
+            seen[0, entry] = min(seen[0, entry], values[first + entry])
+            seen[1, entry] = max(seen[1, entry], values[first + entry])
+        for bit in range(len(tests)):
+            entry, test, cut = int(tests[bit, 0]), tests[bit, 1], tests[bit, 2]
+            value = values[first + entry]
+            if test == _ABOVE:
+                bits[first_bit + bit] = value > cut
+            elif test == _AT_MOST:
+                bits[first_bit + bit] = value <= cut
+            else:
+                bits[first_bit + bit] = int(value - spans[entry, 0]) >> int(cut) & 1
     return -1
 
 

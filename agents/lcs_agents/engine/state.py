@@ -94,9 +94,17 @@ def best_choice(state: State, rng: Rng) -> int:
 
 
 @kernel
+def explores(state: State, rng: Rng) -> bool:
+    """True with the chance that is set as `exploration`. A trace reads the outcome."""
+    scratch = state.streams.records[-1]
+    scratch.explored = uniform(rng) < state.settings[0].exploration
+    return bool(scratch.explored)
+
+
+@kernel
 def best_or_any(state: State, rng: Rng) -> int:
-    """As `best_choice`, but any allowed one with the chance that is set as `exploration`."""
-    if uniform(rng) < state.settings[0].exploration:
+    """As `best_choice`, but any allowed one if it `explores`."""
+    if explores(state, rng):
         return any_allowed(state.population, rng)
     return best_choice(state, rng)
 

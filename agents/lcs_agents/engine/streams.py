@@ -19,6 +19,7 @@ NOW, BEFORE, SCRATCH = 0, 1, 2  # a stream's situations
 STREAM_FIELDS = [
     ("steps", "i8"),  # finished in this episode
     ("choice", "i8"),  # the latest
+    ("explored", "i8"),  # in the last stream: whether the latest choice was a random try
     ("count", "i8"),  # of the rules that wait for credit
     ("serial", "i8"),  # the population's when they were listed
     ("reward", "f8"),  # that they have earned so far
@@ -41,6 +42,10 @@ class Layout(NamedTuple):
     @property
     def choices(self) -> int:
         return self.actions << self.board
+
+    def message_of(self, choice: int) -> str:
+        """As it will stand on the board; empty if there is none."""
+        return f"{choice // self.actions:0{self.board}b}"[::-1] if self.board else ""
 
     def with_history(self, history: int, skips_repeats: bool) -> "Layout":
         return self._replace(

@@ -51,7 +51,7 @@ class Snapshot:
         self._undo: dict[int, Undo] = {}
         self._opaque: list[tuple[Any, bytes | None]] = []
         self._with_handles: set[int] = set()
-        own = layers(env)
+        self.changes, own = changes(env), layers(env)
         self._record([vars(layer) for layer in own], {id(layer) for layer in own})
 
     def is_whole(self) -> bool:
@@ -156,7 +156,7 @@ def borrowed(
     cannot be put back whole, and `user` is an agent of ours that trains on it, its episode is over.
     """
     before = []
-    for layer, change in changes(env)[1:]:
+    for layer, change in (snapshot.changes if snapshot else changes(env))[1:]:
         is_held = Change.REWARD_UNITS in change or (Change.UNITS in change and not adapts)
         quiet: dict[str, Any] = {"update_running_mean": False} if is_held else {}
         if not change & ~Change.TASK:

@@ -15,8 +15,8 @@ from lcs_agents.engine.jit import kernel, view
 from lcs_agents.engine.journal import CAP, MATCHED, SHARE, TAX, WON, is_traced, note
 from lcs_agents.engine.matching import match, match_among
 from lcs_agents.engine.population import any_allowed
-from lcs_agents.engine.rng import Rng, below, uniform
-from lcs_agents.engine.state import Method, State, best_vote, situation_of
+from lcs_agents.engine.rng import Rng, below
+from lcs_agents.engine.state import Method, State, best_vote, explores, situation_of
 from lcs_agents.engine.streams import NOW, Layout
 from lcs_agents.engine.strength import pay
 from lcs_gym import checks
@@ -120,7 +120,7 @@ def acting_rule(state: State, matches: int, rng: Rng) -> int:
     """
     rules, slots = state.population.rules, state.population.matches
     wanted, best, winner, ties = -1, best_vote(state.votes), -1, 0
-    if uniform(rng) < state.settings[0].exploration:
+    if explores(state, rng):
         while wanted < 0 or state.votes[0, wanted] < 0:
             wanted = any_allowed(state.population, rng)
         best = state.votes[0, wanted]

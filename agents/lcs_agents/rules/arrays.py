@@ -49,13 +49,12 @@ class Rulebook(NamedTuple):
         columns = {name: records[field].tolist() for name, (field, _) in figures.items()}
         strengths, rules = columns.pop("strength"), []
         for index, choice in enumerate(records["action"].tolist()):
-            message, action = divmod(choice, layout.actions)
             rule = Rule(
                 condition=conditions[index].tobytes().decode(),
-                action=self.actions.first + action,
+                action=self.actions.first + choice % layout.actions,
                 strength=strengths[index],
                 figures={name: column[index] for name, column in columns.items()},
-                message=f"{message:0{layout.board}b}"[::-1] if layout.board else "",
+                message=layout.message_of(choice),
                 effect="" if changes is None else changes[index].tobytes().decode(),
             )
             rules.append(rule)

@@ -11,9 +11,8 @@ import numpy as np
 from lcs_agents.encoding.features import in_words
 from lcs_agents.engine.bits import unpack
 from lcs_agents.rules.arrays import Rulebook
-from lcs_agents.rules.rule import RuleSet, html_table, text_table
+from lcs_agents.rules.rule import Rule, RuleSet, html_table, text_table
 
-_RULES_AN_ACTION = 5
 _TALLIES = {
     "max": "the highest {vote} among its rules",
     "sum": "the sum of its rules' strengths",
@@ -23,14 +22,15 @@ _TALLIES = {
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """One deterministic decision. Printed, it shows each action's leading rules.
+    """One deterministic decision. Printed, it shows each action's score and leading rule.
 
     Attributes:
         situation: the bits that the rules were matched on, memory included.
         action: what `predict` returns.
         votes: the score of each action that has one, by its name, the winner first.
         rules: every matching rule, grouped in that order. Where a rule's vote is not simply its
-            strength, it has the further figure `bid` or `vote`.
+            strength, it has the further figure `bid` or `vote`. Printed, they say if they are
+            overruled.
         reason: why the action won, as a sentence.
         outside: for each input that lies beyond what was seen in training, a sentence that says so.
     """
@@ -43,24 +43,25 @@ class Explanation:
     outside: Mapping[str, str] = field(default_factory=dict)
 
     def _parts(self) -> list[str | list[list[str]]]:
-        counts: dict[tuple[int, str], int] = {}
-        shown = []
-        for rule in self.rules:
-            choice = rule.action, rule.message
-            counts[choice] = counts.get(choice, 0) + 1
-            if counts[choice] <= _RULES_AN_ACTION:
-                shown.append(rule)
         words = ", ".join(in_words(self.situation, self.rules.features))
         parts: list[str | list[list[str]]] = [f"Situation {self.situation}: {words}", self.reason]
         parts += self.outside.values()
+        backers: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            action = self.rules.actions.names[rule.action - self.rules.actions.first]
+            backers.setdefault(_choice_name(action, rule.message), []).append(rule)
         if self.votes:
-            scores = list(map(list, _printed(self.votes).items()))
-            parts.append([["action", "score"], *scores])
-        if shown:
-            parts.append(self.rules.like(shown).cells())
-        if more := len(self.rules) - len(shown):
-            parts.append(f"{more} more rules match; .rules has them all.")
+            rows = [
+                [name, score, str(len(backers[name])), self._label(backers[name][0])]
+                for name, score in _printed(self.votes).items()
+            ]
+            parts.append([["action", "score", "matching rules", "leading rule"], *rows])
+            parts.append(f"The winner's leading rule says: {self.rules.describe(self.rules[0])}")
         return parts
+
+    @staticmethod
+    def _label(rule: Rule) -> str:
+        return rule.text + " (exception)" * bool(rule.figures.get("exception"))
 
     def __repr__(self) -> str:
         return "\n\n".join(p if isinstance(p, str) else text_table(p) for p in self._parts())
@@ -81,9 +82,7 @@ def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray, mask: Any) -
     order = sorted(range(len(scores)), key=lambda choice: (choice != winner, -scores[choice]))
 
     def name(choice: int) -> str:
-        message, action = divmod(choice, actions.count)
-        posted = f"{message:0{engine.layout.board}b}"[::-1]
-        return actions.names[action] + f" and post {posted}" * bool(engine.layout.board)
+        return _choice_name(actions.names[choice % actions.count], engine.layout.message_of(choice))
 
     places = {choice: place for place, choice in enumerate(order)}
     ranks = [(-places[choice], book.say_of(r)) for choice, r in zip(choices, rules, strict=True)]
@@ -93,14 +92,25 @@ def explain(book: Rulebook, bits: np.ndarray, memories: np.ndarray, mask: Any) -
     votes = {name(choice): float(scores[choice]) for choice in order if scores[choice] > -math.inf}
     tally = _TALLIES[book.voting].format(vote=vote)
     if matching and matching[0].figures.get("exception"):
-        tally = "from an exception for just this situation"
+        tally = "from an exception, which overrules its other rules in just this situation"
+    listed = rules.like(matching)
+    excepted = {(rule.action, rule.message) for rule in matching if rule.figures.get("exception")}
+    listed.marks = {
+        rule: "overruled by an exception"
+        for rule in matching
+        if (rule.action, rule.message) in excepted and not rule.figures["exception"]
+    }
     return Explanation(
         situation,
         actions.to_env_batch([winner % actions.count])[0],
         votes,
-        rules.like(matching),
+        listed,
         _reason(name(int(winner)), votes, tally, bool(matching)),
     )
+
+
+def _choice_name(action: str, message: str) -> str:
+    return f"{action} and post {message}" if message else action
 
 
 def _printed(votes: Mapping[str, float]) -> dict[str, str]:

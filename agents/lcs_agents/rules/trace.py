@@ -46,7 +46,9 @@ class Step:
 
     Attributes:
         matching: the match set, before any payment. `bids` has an entry for each.
-        winner: the rule that chose the action, or None if no rule did.
+        winner: the rule that acted, or None if no rule did.
+        explored: whether the action was a random try. The winner is then its leading rule.
+        board, message: the bits that the message board showed, and those that were posted to it.
         energy, vital: as in the step's info, after the action; None if the env has no body.
         memory: the rules that still wait for credit after the step, newest first.
         ended: whether the episode ended here.
@@ -65,31 +67,49 @@ class Step:
     memory: tuple[Rule, ...]
     payments: tuple[Payment, ...]
     ended: bool
+    explored: bool
+    board: str
+    message: str
+    vote_name: str
 
     def __repr__(self) -> str:
         state = "sated" if self.vital else "hungry"
         body = "" if self.energy is None else f", energy {self.energy:g} ({state})"
         ending = ", episode over" * self.ended
-        lines = [f"step {self.number}: {self.action_name}, reward {self.reward:g}{body}{ending}"]
-        bids = sorted(self.bids, key=lambda bid: (bid.rule is not self.winner, -(bid.amount or 0)))
-        noisy = any(bid.noise for bid in bids)
-        rows = [
-            [
-                rule.text,
-                f"{rule.strength:.4g}",
-                "-" if amount is None else f"{amount:.4g}",
-                *[f"{noise:+.2g}"] * noisy,
-                "wins" if rule is self.winner else "overruled" if amount is None else "",
-            ]
-            for rule, amount, noise in bids
-        ]
-        lines += _table(["matching", "strength", "bid", *["noise"] * noisy, ""], rows)
-        rows = [[p.rule.text, f"{p.amount:+.4g}", p.reason] for p in self.payments]
+        posting = f" and post {self.message}" * bool(self.board)
+        action = self.action_name + posting + " (a random try)" * self.explored
+        lines = [f"step {self.number}: {action}, reward {self.reward:g}{body}{ending}"]
+        lines += [f"  board: {self.board}"] * bool(self.board)
+        lines += self._match_set()
+        rows = [[_label(p.rule), f"{p.amount:+.4g}", p.reason] for p in self.payments]
         lines += _table(["paid", "amount", "reason"], rows)
         if self.memory:
             more = f" and {len(self.memory) - 3} more" * (len(self.memory) > 3)
-            lines.append(f"  waiting: {' '.join(rule.text for rule in self.memory[:3])}{more}")
+            lines.append(f"  waiting: {', '.join(map(_label, self.memory[:3]))}{more}")
         return "\n".join(lines)
+
+    def _match_set(self) -> list[str]:
+        """A column for the votes only where they are not simply the strengths."""
+        bids = sorted(self.bids, key=lambda bid: (bid.rule is not self.winner, -(bid.amount or 0)))
+        has_votes = any(bid.amount not in (None, bid.rule.strength) for bid in bids)
+        is_noisy = any(bid.noise for bid in bids)
+        verb = "tried" if self.explored else "wins" if self.vote_name == "bid" else "acts"
+        rows = [
+            [
+                _label(rule),
+                f"{rule.strength:.4g}",
+                *["-" if amount is None else f"{amount:.4g}"] * has_votes,
+                *[f"{noise:+.2g}"] * is_noisy,
+                verb if rule is self.winner else "overruled" if amount is None else "",
+            ]
+            for rule, amount, noise in bids
+        ]
+        columns = [self.vote_name] * has_votes + ["noise"] * is_noisy
+        return _table(["matching", "strength", *columns, ""], rows)
+
+
+def _label(rule: Rule) -> str:
+    return f"{rule.text} message={rule.message}" if rule.message else rule.text
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -141,12 +161,15 @@ class Trace(Sequence[Step]):
                     if p
                     else [None] * 5
                 ),
+                step.explored,
             )
             for step in self
             for p in step.payments or [None]
         ]
         columns = "step situation matching winner action reward energy vital"
-        return pd.DataFrame(rows, columns=f"{columns} rule serial reason amount strength".split())
+        return pd.DataFrame(
+            rows, columns=f"{columns} rule serial reason amount strength explored".split()
+        )
 
     def plot(self, rules: int = 8, ax: "Axes | None" = None) -> "Axes":
         """The strengths over time of the rules that won most often."""
@@ -215,10 +238,11 @@ class Recorder:
             winner = max(backers, key=book.vote_of, default=None)
         places = {serial: place for place, serial in enumerate(after[0]["serial"].tolist())}
         waiting = [] if ended else [places[s] for s in self.waiting() if s in places]
+        situation, layout = "".join(map(str, unpack(bits, engine.layout.length))), engine.layout
         self.steps.append(
             Step(
                 number=self.first + len(self.steps),
-                situation="".join(map(str, unpack(bits, engine.layout.length))),
+                situation=situation,
                 matching=RuleSet((bid.rule for bid in bids), book.features, book.actions),
                 bids=tuple(bids),
                 winner=winner,
@@ -230,6 +254,10 @@ class Recorder:
                 memory=tuple(self._rules(book, after, np.array(waiting, int))),
                 payments=tuple(payments),
                 ended=ended,
+                explored=bool(streams.records["explored"][-1]) or winner is None,
+                board=situation[layout.perception :][: layout.board],
+                message=layout.message_of(choice),
+                vote_name=book.vote_name,
             )
         )
         self._before = after

@@ -19,6 +19,7 @@ STUDIES = {
     "brigade-steady-state": ("brigade:steady_state", "The brigade's steady state and decay"),
     "brigade-wrenches": ("brigade:wrenches", "Perfect rules against monkey wrenches"),
     "brigade-hierarchy": ("brigade:hierarchy", "The default hierarchy and specificity bidding"),
+    "brigade-discovery": ("brigade:discovery", "A default hierarchy from random rules"),
     "brigade-ga": ("brigade:genetic_algorithm", "Learning with and without the GA"),
     "brigade-memory": ("brigade:memory", "A message board (Type II) against none (Type I)"),
     "path-length": ("path_length:path_length", "Both credit schemes as paths grow longer"),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.statistics import Floats
 from lcs_agents.bench.tasks import Task
+from lcs_agents.encoding.features import matches
 from lcs_agents.studies import drawing
 from lcs_agents.studies.claims import Claim, Outcome, beats, near
 from lcs_agents.studies.lab import Lab, Trials, maze, multiplexer, trained, typical
@@ -119,6 +121,59 @@ def hierarchy(lab: Lab) -> Outcome:
         f"{seeds} seeds, {checkpoints[-1]:,} questions."
     )
     return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
+
+
+def discovery(lab: Lab) -> Outcome:
+    seeds, checkpoints = lab.seeds(40), (0, 2500, 9900, 19_900, 34_900, 49_900)
+    right, corrected = {}, {}
+    for label, flag in (("specificity bidding", True), ("plain bidding", False)):
+        run = partial(_discover, goldberg(specificity_bidding=flag), checkpoints)
+        right[label], corrected[label] = np.transpose(lab.repeat(run, seeds), (2, 0, 1))
+    specific, plain = (scores[:, -1] for scores in right.values())
+    layered, flat = (shares[:, -1] for shares in corrected.values())
+    claims = [
+        Claim("seeds with a hierarchy", np.mean(layered > 0), "published", "most", low=0.5),
+        beats("specificity bidding corrects more defaults", layered, flat, "derived"),
+        Claim("right answers", specific.mean(), "published", "more than plain", low=plain.mean()),
+        beats("specificity bidding beats plain", specific, plain, "published"),
+    ]
+    figure, (left, ax) = drawing.panels(2)
+    drawing.curves(left, checkpoints, right, **RIGHT)
+    drawing.curves(ax, checkpoints, corrected, xlabel="questions", ylabel="share with an exception")
+    protocol = (
+        f"100 random rules in the goldberg preset, with the GA; {seeds} seeds, {checkpoints[-1]:,} "
+        "questions. A default is a rule that gives the highest bid, rightly, on some question. On "
+        "another, an exception corrects it: the default matches and is wrong, and a more specific "
+        "rule outbids it and is right. A hierarchy is a default with an exception."
+    )
+    return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
+
+
+def _discover(agent: Agent, checkpoints: tuple[int, ...], seed: int) -> list[tuple[float, float]]:
+    learner, rows = agent.build(AUCTIONS.make, seed, 0), []
+    for steps in checkpoints:
+        learner.learn(steps - learner.num_timesteps, reset_num_timesteps=False)
+        rows.append((AUCTIONS.score(learner).mean_return, corrected_share(learner)))
+    return rows
+
+
+def corrected_share(learner: Any) -> float:
+    """Of the multiplexer's questions, the share on which an exception corrects a default."""
+    ranked, cases = sorted(learner.rules, key=learner.vote_of, reverse=True), []
+    for question in map("".join, product("01", repeat=6)):
+        answer = int(any(matches(rule.partition(":")[0], question) for rule in ONES))
+        matching = [rule for rule in ranked if matches(rule.condition, question)]
+        if matching and matching[0].action == answer:
+            cases.append((matching[0], [rule for rule in matching if rule.action != answer]))
+    defaults = {winner.text for winner, _ in cases}
+    corrected = [
+        any(
+            r.text in defaults and r.condition.count("#") > winner.condition.count("#")
+            for r in wrong
+        )
+        for winner, wrong in cases
+    ]
+    return sum(corrected) / 2**6
 
 
 def genetic_algorithm(lab: Lab) -> Outcome:

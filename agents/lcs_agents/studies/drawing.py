@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from lcs_agents.bench.report.plots import COLOURS, PANEL_INCHES
 from lcs_agents.bench.statistics import interquartile_mean
 
-PALETTE = [COLOURS[index] for index in (6, 0, 5, 4, 1, 11)]
+PALETTE = [COLOURS[index] for index in (7, 0, 5, 1, 6, 11)]
 
 
 def panels(count: int, columns: int = 3, **sharing: Any) -> tuple[Figure, list[Axes]]:

@@ -32,6 +32,8 @@ def write_report(results: Results) -> Path:
         ],
         "fitness": [tables.fitness(results)],
     }
+    if results.swept:
+        groups["sweep"] = [tables.sweep(results)]
     for name, group in groups.items():
         write_text(folder / "tables" / f"{name}.md", "\n".join(table.markdown() for table in group))
         write_text(folder / "tables" / f"{name}.tex", latex(group, name))

@@ -32,6 +32,7 @@ def page(results: Results, scores: list[Table], fitness: Table) -> str:
         lines=plots.line_styles(results),
         panel=lambda task, name: _source(plots.one_task(results, task, plots.PANELS[name])),
         sweeps={name: _source(plots.by_setting(results, name)) for name in results.swept},
+        sweep=tables.sweep(results) if results.swept else None,
         scores=scores,
         fitness=fitness,
         policies=policies,

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -21,8 +22,8 @@ from lcs_agents.bench.store import Record
 
 # In the order of AGENTS, so that an agent has the same colour in every comparison.
 COLOURS = (
-    *("#d55e00", "#e69f00", "#8c564b", "#a6b727", "#cc79a7", "#009e73", "#b2182b"),
-    *("#0072b2", "#56b4e9", "#6a3d9a", "#b8a1d9", "#222222", "#999999"),
+    *("#d55e00", "#6a3d9a", "#8c564b", "#a6b727", "#cc79a7", "#009e73", "#e6ab02"),
+    *("#0072b2", "#56b4e9", "#b2182b", "#b8a1d9", "#222222", "#999999"),
 )
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label's dollar signs are text
@@ -35,6 +36,7 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "lcs-gym",
 }
 PANEL_INCHES = (4.0, 3.0)
+LEGEND_LETTERS = 42  # on one line, which then fits under one panel
 Lines = dict[str, dict[str, Any]]
 Panel = Callable[[Axes, dict[str, Curves], Lines], None]
 
@@ -189,8 +191,11 @@ def all_tasks(results: Results, *panels: Panel, lines: Lines | None = None) -> F
     lines = lines or line_styles(results)
     columns = min(3, len(results.curves))
     rows = math.ceil(len(results.curves) / columns) * len(panels)
-    legend_columns = min(len(lines), 2 * columns + columns // 3)
-    legend_inches = 0.25 * math.ceil(len(lines) / legend_columns)
+    names = [textwrap.fill(one_line(label), LEGEND_LETTERS) for label in lines]
+    widest = max(len(line) for name in names for line in name.splitlines() or [""])
+    fitting = int(PANEL_INCHES[0] * columns / (0.65 + 0.08 * widest))  # inches of a key and letters
+    legend_columns = min(len(lines), max(fitting, 1))
+    legend_inches = 0.25 * math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
     width, height = PANEL_INCHES
     figure = Figure((width * columns, height * rows + legend_inches), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
@@ -200,7 +205,6 @@ def all_tasks(results: Results, *panels: Panel, lines: Lines | None = None) -> F
             ax = figure.add_subplot(grid[row, column], title=one_line(task))
             panel(ax, by_agent, lines)
     handles = [Line2D([], [], linewidth=2, **line) for line in lines.values()]
-    names = [one_line(label) for label in lines]
     figure.legend(handles, names, loc="outside lower center", ncols=legend_columns, frameon=False)
     return figure
 

@@ -91,6 +91,31 @@ def scores(results: Results, task: str, brief: bool = False) -> Table:
     return Table(f"{task} after {results.tasks[task]['steps']:,} steps", header, rows, note)
 
 
+def sweep(results: Results) -> Table:
+    """A row for each entry, under its swept settings, and a column for each task."""
+
+    def final(curves: Curves | None) -> str:
+        if curves is None or curves.untrained:
+            return UNTRAINED if curves else UNKNOWN
+        last = Estimate(*(part[-1] for part in curves.shown))
+        return with_interval(last, 2 if curves.seeks_food else 3)
+
+    rows = [
+        [
+            agent["family"] or label,
+            *(str(agent["swept"].get(setting, "")) for setting in results.swept),
+            *(final(by_agent.get(label)) for by_agent in results.curves.values()),
+        ]
+        for label, agent in results.agents.items()
+    ]
+    tasks = [
+        f"{task}: {'steps to food' if results.tasks[task]['seeks_food'] else 'return'}"
+        for task in results.curves
+    ]
+    header, labels = ["agent", *results.swept, *tasks], 1 + len(results.swept)
+    return Table("Final score by setting and task", header, rows, INTERVALS, labels)
+
+
 def final_scores(tasks: list[Curves]) -> list[Floats]:
     return [curves.scaled[:, -1] for curves in tasks]
 

@@ -10,7 +10,7 @@ from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match, match_action
 from lcs_agents.engine.population import any_allowed, specificity
 from lcs_agents.engine.rng import Rng, uniform
-from lcs_agents.engine.state import Method, State, best_vote, situation_of
+from lcs_agents.engine.state import Method, State, best_vote, explores, situation_of
 from lcs_agents.engine.streams import BEFORE, NOW, list_action_set, survivors
 from lcs_agents.engine.strength import cover_one_choice, delete_rule, pay
 from lcs_agents.methods.bucket_brigade.breeding import breed_generation
@@ -52,7 +52,7 @@ def auction(state: State, matches: int, rng: Rng) -> int:
     """The place in the match set of the highest noisy bid; now and then of that for any action."""
     settings, population = state.settings[0], state.population
     wanted, highest, winner, best_offer = -1, best_vote(state.votes), 0, -np.inf
-    if uniform(rng) < settings.exploration:
+    if explores(state, rng):
         while wanted < 0 or state.votes[0, wanted] < 0:
             wanted = any_allowed(population, rng)
         highest = state.votes[0, wanted]

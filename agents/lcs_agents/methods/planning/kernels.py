@@ -5,8 +5,15 @@ import numpy as np
 from lcs_agents.engine.jit import kernel
 from lcs_agents.engine.matching import match
 from lcs_agents.engine.population import any_allowed, shuffle_choices
-from lcs_agents.engine.rng import Rng, uniform
-from lcs_agents.engine.state import Method, State, best_or_any, situation_of, vote_by_fitness
+from lcs_agents.engine.rng import Rng
+from lcs_agents.engine.state import (
+    Method,
+    State,
+    best_or_any,
+    explores,
+    situation_of,
+    vote_by_fitness,
+)
 from lcs_agents.engine.streams import BEFORE, NOW
 from lcs_agents.methods.planning.buffer import log_step, store_state
 from lcs_agents.methods.planning.replay import RULE
@@ -41,7 +48,7 @@ def act(state: State, stream: int) -> int:
         rank = transition.hope, vote
         if population.allowed[action] and (choice < 0 or rank > best):
             choice, best = action, rank
-    if uniform(state.rng) < state.settings[0].exploration:
+    if explores(state, state.rng):
         return any_allowed(population, state.rng)
     return choice
 

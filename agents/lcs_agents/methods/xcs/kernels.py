@@ -249,6 +249,7 @@ def act(state: State, stream: int) -> int:
     if record.steps == 0:
         record.exploring = population.totals[0].episodes % 2
     population.totals[0].time += record.exploring
+    state.streams.records[-1].explored = record.exploring
     matches = look_ahead(state, stream)
     choice = any_choice(state, state.rng) if record.exploring else best_choice(state, state.rng)
     predicted = state.votes[0, choice] if state.votes[0, choice] > NO_VOTE else 0.0
