@@ -15,7 +15,7 @@ from control_envs import NOT_YET
 from lcs_agents import load
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.experiment import Experiment
-from lcs_agents.bench.report import tables, write_report
+from lcs_agents.bench.report import plots, tables, write_report
 from lcs_agents.bench.report.findings import findings
 from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.report.latex import escape, latex
@@ -128,6 +128,18 @@ def test_a_sweep_with_wrappers_keeps_its_agents(tmp_path, monkeypatch):
     )
     assert {len(agent.bit_names) for agent in kept} == {34}
     assert Path("results/figures/sweep-gamma.pdf").exists()
+    rows = Path("results/tables/sweep.md").read_text("utf-8").splitlines()
+    assert "| agent | gamma |" in rows[2] and "| 0.9 | 3.00" in rows[5]
+
+
+@pytest.mark.parametrize("label", ["proportional, preset=literal, action_depth=20", "w" * 90])
+def test_a_legend_stays_inside_its_picture(label):
+    results = Results(Path(__file__).parent / "stored_results_2")
+    lines = {f"{label}{number}": {"color": "k"} for number in range(12)}
+    figure = plots.all_tasks(results, lambda *_: None, lines=lines)
+    figure.draw_without_rendering()
+    box = figure.legends[0].get_window_extent()
+    assert 0 <= box.x0 < box.x1 <= figure.bbox.width
 
 
 def test_an_agent_that_made_no_update_is_not_ranked(tmp_path):

@@ -12,13 +12,18 @@ from lcs_agents.studies.claims import Claim, Outcome, beats, near
 from lcs_agents.studies.lab import Lab
 from lcs_agents.studies.path_length import corridor, right_rules
 
-#: Their verdicts need no more than two seeds.
-SURE = {"brigade-steady-state", "brigade-wrenches", "xcs-multiplexers", "acs2-mazes"}
+#: The verdicts that fail, as the docs say.
+FAILING = {
+    "brigade-discovery": ["more exceptions than", "specificity bidding beats"],
+}
+#: Where a verdict needs more than two seeds.
+SEEDS = {}
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_measures_and_draws(name):
-    outcome = study(name)(Lab(jobs=1, most_seeds=2))
+def test_a_study_draws_and_comes_to_its_verdicts(name):
+    outcome = study(name)(Lab(jobs=1, most_seeds=SEEDS.get(name, 2)))
     assert len(outcome.claims) >= 2
     for claim in outcome.claims:
         assert math.isfinite(claim.ours), claim.text
@@ -26,7 +31,14 @@ def test_a_study_measures_and_draws(name):
     assert all(ax.has_data() for ax in outcome.figure.axes)
     assert outcome.tasks and "observe_body=False" in outcome.notes
     assert all(task.id in outcome.notes for task in outcome.tasks)
-    assert name not in SURE or not outcome.failed
+    failed, expected = [claim.text for claim in outcome.failed], FAILING.get(name, [])
+    assert len(failed) == len(expected) and all(map(str.startswith, failed, expected)), failed
+
+
+@pytest.mark.parametrize(("rules", "share"), [(brigade.HIERARCHY, 0.5), (brigade.ONES, 0)])
+def test_a_default_is_corrected_wherever_its_exceptions_match(rules, share):
+    agent = brigade.fixed(rules, specificity_bidding=True).build(brigade.AUCTIONS.make, 0, 0)
+    assert brigade.corrected_share(agent) == share
 
 
 def test_a_claim_holds_only_inside_its_range():

@@ -60,7 +60,7 @@ def obey(state: State, mask: Bits) -> None:
 
 class EntryPoints(NamedTuple):
     choose: Callable[[State, int, Bits, Bits, bool], int]
-    observe: Callable[[State, int, Bits, Bits, float, bool, bool], None]
+    observe: Callable[[State, int, Bits, Bits, float, bool, bool], int]
     run: Callable[[State, World, NDArray[np.float64], int], None]
     predict: Callable[[State, Bits, Bits, Words, NDArray[np.float64], Rng, bool], None]
 
@@ -89,13 +89,14 @@ def entry_points(method: Method) -> EntryPoints:
         reward: float,
         terminated: bool,
         truncated: bool,
-    ) -> None:
+    ) -> int:
         obey(state, mask)
         move_on(state, stream)
         perceive(situation_of(state, stream, NOW), bits)
         take_in(state, stream, reward)
         learn(state, stream, reward, terminated, truncated)
         state.streams.records[stream].steps += 1
+        return int(state.streams.records[stream].pauses)
 
     def run(state: State, world: World, draws: NDArray[np.float64], steps: int) -> None:
         record = state.streams.records[0]
@@ -116,6 +117,8 @@ def entry_points(method: Method) -> EntryPoints:
             take_in(state, 0, reward)
             learn(state, 0, reward, terminated, truncated)
             record.steps += 1
+            if record.pauses:
+                break
 
     def predict(
         state: State,

@@ -20,6 +20,7 @@ STREAM_FIELDS = [
     ("steps", "i8"),  # finished in this episode
     ("choice", "i8"),  # the latest
     ("explored", "i8"),  # in the last stream: whether the latest choice was a random try
+    ("pauses", "i8"),  # set by `learn`, if the method has work to do in Python after this step
     ("count", "i8"),  # of the rules that wait for credit
     ("serial", "i8"),  # the population's when they were listed
     ("reward", "f8"),  # that they have earned so far

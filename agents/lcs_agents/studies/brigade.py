@@ -133,8 +133,7 @@ def discovery(lab: Lab) -> Outcome:
     layered, flat = (shares[:, -1] for shares in corrected.values())
     claims = [
         Claim("seeds with a hierarchy", np.mean(layered > 0), "published", "most", low=0.5),
-        beats("specificity bidding corrects more defaults", layered, flat, "derived"),
-        Claim("right answers", specific.mean(), "published", "more than plain", low=plain.mean()),
+        beats("more exceptions than with plain bidding", layered, flat, "derived"),
         beats("specificity bidding beats plain", specific, plain, "published"),
     ]
     figure, (left, ax) = drawing.panels(2)
@@ -144,7 +143,8 @@ def discovery(lab: Lab) -> Outcome:
         f"100 random rules in the goldberg preset, with the GA; {seeds} seeds, {checkpoints[-1]:,} "
         "questions. A default is a rule that gives the highest bid, rightly, on some question. On "
         "another, an exception corrects it: the default matches and is wrong, and a more specific "
-        "rule outbids it and is right. A hierarchy is a default with an exception."
+        "rule outbids it and is right. A hierarchy is a default with an exception. "
+        f"{specific.mean():.1%} of answers are right, and with plain bidding {plain.mean():.1%}."
     )
     return Outcome(protocol, claims, drawing.with_legend(figure), [AUCTIONS])
 

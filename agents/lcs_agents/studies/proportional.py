@@ -103,7 +103,9 @@ def _strength_spread(agent: Agent, task: Trials, checkpoints: range, seed: int) 
 
 def starts(lab: Lab) -> Outcome:
     seeds, budget = lab.seeds(50), 20_000
-    left, right = (maze("CustomMaze", layout=rows, moves=4) for rows in (FOOD_LEFT, FOOD_RIGHT))
+    left, right = (
+        maze("CustomMaze", layout=rows, moves=4, torus=False) for rows in (FOOD_LEFT, FOOD_RIGHT)
+    )
     courses = {
         "Tolman1,\none start": [maze("Tolman1")],
         "Wood1,\none start": [maze("CustomMaze", layout=WOOD1_ONE_START, torus=True)],

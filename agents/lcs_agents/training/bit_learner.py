@@ -50,9 +50,9 @@ class BitLearner:
         truncated: bool,
     ) -> None:
         bits = self.encoding.bits_of(row) if terminated else self._read(row)
-        self._observe(self.engine.state, stream, bits, mask, reward, terminated, truncated)
+        pauses = self._observe(self.engine.state, stream, bits, mask, reward, terminated, truncated)
         self._wait -= 1
-        if not self._wait:
+        if pauses or not self._wait:
             self._wait = self.owner.between_steps()
 
     def work(self) -> None:

@@ -16,9 +16,7 @@ from lcs_agents.engine.streams import Layout
 
 STORED_STEPS = 2**17  # states times actions by default, and the least size of the log
 PROBES = 16  # entries of the hash index, or of the log, in which an equal one is looked for
-CHANGED = (
-    3  # equal outcomes in a row, after only another one, which show that the world has changed
-)
+CHANGED = 3  # equal outcomes in a row, from which on a step is taken to go that way
 
 STATE = np.dtype(
     [
@@ -62,6 +60,7 @@ COUNTERS = np.dtype(
         ("logged", "i8"),  # entries, of which the log holds the latest
         ("next_review", "i8"),
         ("passes", "i8"),  # of the rules over the stored steps
+        ("has_varied", "i8"),  # whether any step has gone two ways, as if by chance
         ("untried_hope", "f8"),
         ("prior_visits", "f8"),  # as many as similar states count for
     ]
@@ -203,16 +202,21 @@ def place_after(buffer: ReplayBuffer, following: int, ends: bool) -> int:
 
 @kernel
 def note_outcome(buffer: ReplayBuffer, transition: Record, reward: float, place: int) -> None:
-    """If a step that always went one way now keeps going another, the old way is forgotten."""
-    if not (
-        transition.runs and transition.last_reward == reward and transition.last_place == place
-    ):
+    """If a step that always went one way now keeps going another, the old way is forgotten. Where
+    nothing has ever varied, once is enough. A review is then due."""
+    counters, needed = buffer.counters[0], CHANGED
+    is_new = transition.last_reward != reward or transition.last_place != place
+    if is_new and transition.runs:
+        counters.has_varied |= transition.run < CHANGED
+        needed = CHANGED if counters.has_varied else 1
+    if is_new or not transition.runs:
         transition.runs, transition.run = min(transition.runs + 1, CHANGED), 0
     transition.last_reward, transition.last_place = reward, place
     transition.run = min(transition.run + 1, CHANGED)
-    if transition.runs == 2 and transition.run == CHANGED:
-        transition.runs, transition.visits, number = 1, CHANGED, transition.latest
-        while number > max(buffer.counters[0].logged - len(buffer.log), 0):
+    if transition.runs == 2 and transition.run == needed:
+        transition.runs, transition.visits, number = 1, needed, transition.latest
+        counters.next_review = 0
+        while number > max(counters.logged - len(buffer.log), 0):
             step = buffer.log[(number - 1) % len(buffer.log)]
             step.count *= (
                 step.reward == reward and place_after(buffer, step.following, step.ends) == place

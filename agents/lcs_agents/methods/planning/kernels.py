@@ -70,6 +70,7 @@ def learn(state: State, stream: int, reward: float, terminated: bool, truncated:
         following = store_state(buffer, situation_of(state, stream, NOW), state_id)
     came_by = record.came_by if record.steps else -1
     log_step(buffer, state_id, action, reward, following, terminated, came_by)
+    record.pauses = buffer.counters[0].next_review == 0
     record.came_by = state_id * state.layout.actions + action
     transition = buffer.transitions[action, state_id]
     weight = (transition.visits if transition.runs > 1 else 1) + buffer.counters[0].prior_visits
