@@ -20,8 +20,12 @@ from lcs_agents.methods import proportional
 def mine(state, stream, reward, terminated, truncated):
     pay(state.population, 0, {factor} * rates.PAY, 0)
 
+@kernel
+def first(state, stream):
+    return 0
+
 class Mine(ProportionalLCS):
-    METHOD = proportional.METHOD._replace(learn=mine)
+    METHOD = proportional.METHOD._replace(act=first, learn=mine)
 """
 REPORT = """
 from mine import Mine

@@ -71,7 +71,7 @@ def test_truncation_bootstraps_and_termination_does_not(cut, expected):
 
 def test_a_changed_world_is_relearned():
     env = Tangle(0, actions=3)
-    agent = PlanningLCS(env, gamma=0.5, seed=0).learn(1000)
+    agent = PlanningLCS(env, gamma=0.5, exploration=0.3, seed=0).learn(1000)
     for _change in range(2):
         env.pays = -env.pays
         best, choices = value_iteration(env, 0.5), agent.learn(4000).predict(np.array(env.views))[0]

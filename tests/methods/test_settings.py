@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import fields, replace
+from functools import cache, partial
 
 import gymnasium as gym
 import pytest
@@ -79,21 +80,25 @@ def other_values(setting, now):
     return [v for v in values if limits["low"] <= v <= limits["high"] and v != now]
 
 
-def outcomes(method, chosen):
-    """The rules learned on each of a few tasks, as far as the caller asks for them."""
-    tasks = [
-        ("Maze4-v0", {"slip": 0.1, "noise": 0.02, "body": {"start": 156}}),
-        ("Multiplexer6-v0", {"questions": 3}),
-    ]
-    for task_id, options in [*tasks, ("Wood1-v0", {"body": {"start": 156}})]:
-        arguments = dict(chosen)
-        if not arguments.get("discovery", True):
-            bits = 7 if task_id == "Multiplexer6-v0" else 17
-            starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
-            arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
-            arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")
-        steps = {"PlanningLCS": 500, "ACS2": 3000, "XCS": 12_000}.get(method.__name__, 6000)
-        yield method(gym.make(task_id, **options), seed=0, **arguments).learn(steps).rules
+TASKS = [
+    ("Maze4-v0", {"slip": 0.1, "noise": 0.02, "body": {"start": 156}}),
+    ("Multiplexer6-v0", {"questions": 3}),
+    ("Wood1-v0", {"body": {"start": 156}}),
+]
+#: Each task with a share of the steps. Most settings show at once, so short runs come first.
+TRIALS = [(share, *task) for share in (0.1, 1) for task in TASKS]
+
+
+def outcome(method, chosen, trial):
+    """The rules that are learned in that trial."""
+    (share, task_id, options), arguments = TRIALS[trial], dict(chosen)
+    if not arguments.get("discovery", True):
+        bits = 7 if task_id == "Multiplexer6-v0" else 17
+        starts = ["#", "1", "0", "#1", "#0", "##1", "1#0", "1#01#0"]
+        arguments["rules"] = [f"{s.ljust(bits, '#')}:{a}" for s in starts for a in (0, 1)]
+        arguments["rules"].append(f"0{'#' * (bits - 1)}:0 effect=1{'#' * (bits - 1)}")
+    steps = {"PlanningLCS": 500, "ACS2": 3000, "XCS": 12_000}.get(method.__name__, 6000)
+    return method(gym.make(task_id, **options), seed=0, **arguments).learn(int(share * steps)).rules
 
 
 def variants():
@@ -107,20 +112,19 @@ def variants():
 @pytest.mark.filterwarnings("ignore:.*learns only from positive rewards")
 @pytest.mark.parametrize(("method", "chosen"), variants())
 def test_every_setting_changes_what_is_learned_or_is_refused(method, chosen):
-    usual, settings = list(outcomes(method, chosen)), method.Settings.of(None, {})
+    usual, settings = cache(partial(outcome, method, chosen)), method.Settings.of(None, {})
     settings = replace(settings, **settings.PRESETS.get(chosen.get("preset"), chosen))
     settings, inert = settings.sized(17, 8), []
 
-    def matters(name, value):
+    def matters(name, value, trial):
         try:
-            changed = outcomes(method, chosen | {name: value})
-            return any(mine != theirs for mine, theirs in zip(changed, usual, strict=True))
+            return outcome(method, chosen | {name: value}, trial) != usual(trial)
         except ValueError as refusal:
             return "would do nothing" in str(refusal)
 
     for setting in (s for s in fields(settings) if s.name not in chosen):
         values = other_values(setting, getattr(settings, setting.name))
-        if not any(matters(setting.name, value) for value in values):
+        if not any(matters(setting.name, v, trial) for trial in range(len(TRIALS)) for v in values):
             inert.append(setting.name)
     assert not inert
 

@@ -47,7 +47,7 @@ def _strengths(agent: Agent, task: Task, checkpoints: range, seed: int) -> Float
 
 def steady_state(lab: Lab) -> Outcome:
     # Either move ends the episode: east is a meal, and north a bump that starves.
-    task = maze("CustomMaze", layout=["SF"], moves=4, body={"start": 1, "move": 0})
+    task = maze("CustomMaze", layout=["SF"], moves=4, torus=False, body={"start": 1, "move": 0})
     wins, blind = range(101), "#" * 16
     paid, unpaid = (
         _strengths(fixed([f"{blind}:{move}"]), task, wins, lab.first_seed)[:, 0] for move in (1, 0)

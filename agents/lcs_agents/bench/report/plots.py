@@ -36,7 +36,7 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "lcs-gym",
 }
 PANEL_INCHES = (4.0, 3.0)
-LEGEND_LETTERS = 42  # on one line, which then fits under one panel
+LEGEND_LETTERS = 28  # on one line, which then fits under one panel
 Lines = dict[str, dict[str, Any]]
 Panel = Callable[[Axes, dict[str, Curves], Lines], None]
 
@@ -193,7 +193,7 @@ def all_tasks(results: Results, *panels: Panel, lines: Lines | None = None) -> F
     rows = math.ceil(len(results.curves) / columns) * len(panels)
     names = [textwrap.fill(one_line(label), LEGEND_LETTERS) for label in lines]
     widest = max(len(line) for name in names for line in name.splitlines() or [""])
-    fitting = int(PANEL_INCHES[0] * columns / (0.65 + 0.08 * widest))  # inches of a key and letters
+    fitting = int(PANEL_INCHES[0] * columns / (0.65 + 0.11 * widest))  # inches of a key and letters
     legend_columns = min(len(lines), max(fitting, 1))
     legend_inches = 0.25 * math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
     width, height = PANEL_INCHES
