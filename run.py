@@ -2,6 +2,7 @@
 
 python run.py compare [options]    any lcs-gym command
 python run.py test [options]       the tests; options go to pytest
+python run.py benchmarks [names]   every table in the docs; takes up to two hours
 python run.py lint                 ruff and mypy
 """
 
@@ -43,11 +44,13 @@ def main(arguments: list[str]) -> None:
         sys.exit("lcs-gym needs Python 3.11 or newer")
     if not arguments:
         sys.exit(__doc__)
-    install("[dev]" if arguments[0] in ("test", "lint") else "")
+    install({"test": "[dev]", "lint": "[dev]", "benchmarks": "[dev,mujoco]"}.get(arguments[0], ""))
     if arguments[0] == "test":
         run(
             [str(TOOLS / "pytest"), "--numprocesses=auto", "--maxprocesses=4", *arguments[1:]], ROOT
         )
+    elif arguments[0] == "benchmarks":
+        run([str(TOOLS / "python"), "benchmarks/measure.py", *arguments[1:]], ROOT)
     elif arguments[0] == "lint":
         run([str(TOOLS / "ruff"), "check"], ROOT)
         run([str(TOOLS / "ruff"), "format", "--check"], ROOT)

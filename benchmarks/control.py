@@ -1,10 +1,5 @@
-"""How well, how safely and how soon ControlLCS learns, and what each of its mechanisms is worth.
+"""How well, how safely and how soon ControlLCS learns, and what its mechanisms are worth."""
 
-The MuJoCo tasks need `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1, so that the peers too keep
-to one core.
-"""
-
-import resource
 import time
 import warnings
 from collections.abc import Iterator
@@ -16,7 +11,7 @@ from unittest.mock import patch
 import gymnasium as gym
 import numpy as np
 from joblib import Parallel, delayed
-from showing import header, row, run_parts
+from tables import Rows
 
 from lcs_agents import ControlLCS, ShortPolicy, evaluate
 from lcs_agents.bench.run import checkpoints_up_to, train
@@ -32,7 +27,7 @@ class Case(NamedTuple):
     task: str
     steps: int
     bar: float | None = None
-    seeds: int = 10
+    seeds: int = 6
     episodes: int = 50  # of each check
     arguments: tuple[tuple[str, Any], ...] = ()
     delay: int = 0  # of the observation
@@ -59,31 +54,31 @@ TUNED_ON = {
     "LunarLander": Case("LunarLander-v3", 30_000, 200, episodes=100),
     "InvertedDoublePendulum": Case("InvertedDoublePendulum-v5", 10_000, 9000, episodes=8),
     "Reacher": Case("Reacher-v5", 20_000, -7),
-    "Swimmer": Case("Swimmer-v5", 60_000, 330, seeds=5, episodes=10),
+    "Swimmer": Case("Swimmer-v5", 60_000, 330, seeds=2, episodes=10),
     "Heater": Case("plants:plants/Heater-v0", 10_000, -300, episodes=100),
     "Heater with error and drift": Case(
-        "plants:plants/Heater-v0", 10_000, -160, 10, 100, (("inputs", ERROR_AND_DRIFT),)
+        "plants:plants/Heater-v0", 10_000, -160, 6, 100, (("inputs", ERROR_AND_DRIFT),)
     ),
     "Breaker": Case("plants:plants/Breaker-v0", 5000, -0.5),
     "Battery": Case("plants:plants/Battery-v0", 10_000, -10.4, episodes=100),
     "Battery with max_terms=1": Case(
-        "plants:plants/Battery-v0", 10_000, -10.4, 10, 100, (("max_terms", 1),)
+        "plants:plants/Battery-v0", 10_000, -10.4, 6, 100, (("max_terms", 1),)
     ),
-    "Machine": Case("plants:plants/Machine-v0", 10_000, None, 5, 100),
-    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 5, 200),
-    "SwingUp": Case("plants:plants/SwingUp-v0", 10_000, None, 5, 10),
-    "Cruise": Case("plants:plants/Cruise-v0", 5000, None, 5),
-    "Acrobot, shaped": Case("plants:plants/ShapedAcrobot-v0", 5000, None, 5, 20),
+    "Machine": Case("plants:plants/Machine-v0", 10_000, None, 4, 100),
+    "Dock": Case("plants:plants/Dock-v0", 10_000, None, 4, 200),
+    "SwingUp": Case("plants:plants/SwingUp-v0", 10_000, None, 4, 10),
+    "Cruise": Case("plants:plants/Cruise-v0", 5000, None, 4),
+    "Acrobot, shaped": Case("plants:plants/ShapedAcrobot-v0", 5000, None, 4, 20),
 }
 #: These had no part in that.
 HELD_OUT = {
-    "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 5, 100),
-    "Hopper": Case("Hopper-v5", 100_000, None, 3, 4),
-    "InvertedPendulum": Case("InvertedPendulum-v5", 5000, 950, 5, 8),
-    "CartPole, seen late": Case("CartPole-v1", 5000, 475, 5, 20, delay=2),
-    "Pendulum, with noise": Case("Pendulum-v1", 5000, None, 5, noise=0.05),
-    "MountainCar, seen late": Case("MountainCar-v0", 8000, None, 5, delay=3),
-    "Inventory": Case("plants:plants/Inventory-v0", 10_000, None, 5, 100),
+    "LunarLanderContinuous": Case("LunarLanderContinuous-v3", 50_000, 260, 4, 100),
+    "Hopper": Case("Hopper-v5", 100_000, None, 2, 4),
+    "InvertedPendulum": Case("InvertedPendulum-v5", 5000, 950, 4, 8),
+    "CartPole, seen late": Case("CartPole-v1", 5000, 475, 4, 20, delay=2),
+    "Pendulum, with noise": Case("Pendulum-v1", 5000, None, 4, noise=0.05),
+    "MountainCar, seen late": Case("MountainCar-v0", 8000, None, 4, delay=3),
+    "Inventory": Case("plants:plants/Inventory-v0", 10_000, None, 4, 100),
 }
 
 
@@ -146,9 +141,9 @@ def _constants(case: Case) -> Iterator[ShortPolicy]:
     return iter([ShortPolicy(env, "always: " + ", ".join(f"{n} = 0" for n in blank.names))])
 
 
-def _table(cases: dict[str, Case]) -> None:
+def _table(cases: dict[str, Case]) -> Rows:
     figures = "return", "worst seed", "best constant", "falls", "rules", "numbers", "seconds"
-    header("task", "steps", "bar", *figures)
+    yield "task", "steps", "bar", *figures
     for name, case in cases.items():
         runs, chance = _runs(case), RandomPolicy(case.env(), 0)
         random, *constants = (
@@ -160,7 +155,7 @@ def _table(cases: dict[str, Case]) -> None:
             best = np.maximum.accumulate(run.checks)[:-1]
             falls += list(run.checks[1:] < best - np.maximum(best - random, 0) / 10)
         at_bar = "" if case.bar is None else f" ({np.sum(ends >= case.bar)} of {case.seeds})"
-        row(
+        yield (
             name,
             case.steps,
             "" if case.bar is None else case.bar,
@@ -172,25 +167,25 @@ def _table(cases: dict[str, Case]) -> None:
         )
 
 
-def tuned_on() -> None:
+def tuned_on() -> Rows:
     """Median return, and the seeds at the bar. A fall is a check at a round that lies below the
     best earlier one by a tenth of that one's lead over random actions."""
-    _table(TUNED_ON)
+    yield from _table(TUNED_ON)
 
 
-def held_out() -> None:
+def held_out() -> Rows:
     """The same, on tasks that had no part in choosing the defaults."""
-    _table(HELD_OUT)
+    yield from _table(HELD_OUT)
 
 
-def ablation() -> None:
+def ablation() -> Rows:
     """Mean return over the task's seeds, with all mechanisms and without one."""
-    header("without", "task", "with it", "without it")
+    yield "without", "task", "with it", "without it"
     for without, (_, _, *names) in WITHOUT.items():
         for name in names:
             case = (TUNED_ON | HELD_OUT)[name]
             both = _runs(case), _runs(case, without)
-            row(without, name, *(f"{np.mean([r.checks[-1] for r in runs]):.4g}" for runs in both))
+            yield without, name, *(f"{np.mean([r.checks[-1] for r in runs]):.4g}" for runs in both)
 
 
 def _to_the_bar(agent: str, task: Task, seed: int, checkpoints: list[int]) -> tuple[float, float]:
@@ -198,9 +193,9 @@ def _to_the_bar(agent: str, task: Task, seed: int, checkpoints: list[int]) -> tu
     return run.steps_to_solve, run.seconds_to_solve
 
 
-def against_peers() -> None:
+def against_peers() -> Rows:
     """Median steps and seconds of training to the bar, on one core, beside rl_zoo3's settings."""
-    header("task", "peer", "steps", "the peer's", "seconds", "the peer's", "share of its time")
+    yield "task", "peer", "steps", "the peer's", "seconds", "the peer's", "share of its time"
     # The budgets are rl_zoo3's, over which DQN's exploration fades.
     for name, peer, budget in (
         ("CartPole", "dqn", 50_000),
@@ -211,24 +206,7 @@ def against_peers() -> None:
         checkpoints = [steps for steps in checkpoints_up_to(budget) if steps >= 1000]
         medians = []
         for agent in ("control", peer):
-            jobs = (delayed(_to_the_bar)(agent, task, seed, checkpoints) for seed in range(4))
+            jobs = (delayed(_to_the_bar)(agent, task, seed, checkpoints) for seed in range(2))
             medians.append(np.median(Parallel(-1)(jobs), axis=0))
         ours, theirs = medians
-        row(name, peer, ours[0], theirs[0], ours[1], theirs[1], ours[1] / theirs[1])
-
-
-def long_run() -> None:
-    """A million steps of Acrobot: the cost of a step, and the most memory so far."""
-    header("steps", "microseconds a step", "peak megabytes", "return")
-    agent, stretch = ControlLCS("Acrobot-v1", seed=0).compile(), 200_000
-    for _ in range(5):
-        began = time.process_time()
-        agent.learn(stretch, reset_num_timesteps=False)
-        cost = 1e6 * (time.process_time() - began) / stretch
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        row(agent.num_timesteps, cost, peak, evaluate(agent, "Acrobot-v1").mean_return)
-
-
-if __name__ == "__main__":
-    parts = {"tuned": tuned_on, "held-out": held_out, "ablation": ablation, "peers": against_peers}
-    run_parts(__doc__, parts | {"long": long_run})
+        yield name, peer, ours[0], theirs[0], ours[1], theirs[1], ours[1] / theirs[1]

@@ -1,8 +1,8 @@
 """What `distill` keeps of a teacher's return, beside DAgger with a scikit-learn tree, and
 what `learn_from` makes of a log.
 
-The parts `zoo` and `sizes` need rl_zoo3's trained agents, as `<env id>.zip` in the folder that the
-variable TEACHERS names, and `pip install ".[mujoco]"`. Set OMP_NUM_THREADS=1.
+The table `zoo` needs the models of https://github.com/DLR-RM/rl-trained-agents, each as
+`<env id>.zip` in the folder that the variable TEACHERS names.
 """
 
 import os
@@ -14,22 +14,20 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from joblib import Parallel, delayed
-from matplotlib.figure import Figure
 from plants import Battery
-from showing import header, row, run_parts
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
+from tables import ROOT, Rows
 
 from lcs_agents import ControlLCS, PlanningLCS, ShortPolicy, distill, evaluate
 from lcs_agents.cli.distill import load_model
 from lcs_agents.evaluation.predictors import predict_of
 from lcs_agents.fitting.table import numbers_in
 
-SEEDS, TREE_ROUNDS, TREE_SAMPLE = 5, 10, 50_000
-TRAINED_IN = Path("results-teachers")  # so that every process has the same ones
-PLOT = Path(__file__).parents[1] / "docs" / "images" / "distilling.png"
+SEEDS, TREE_ROUNDS, TREE_SAMPLE = 4, 10, 50_000
+TRAINED_IN = ROOT / "results-teachers"  # so that every process has the same ones
 
 
 class Case(NamedTuple):
@@ -137,46 +135,33 @@ def _runs(run: Callable[..., Result], case: Case, size: int, seeds: int = SEEDS)
     return np.array(Parallel(-1)(delayed(run)(case, seed, size) for seed in range(seeds)))
 
 
-def _table(cases: list[Case]) -> None:
+def _table(cases: list[Case]) -> Rows:
     ours = "return", "worst seed", "rules", "numbers", "seconds"
-    header("task", "steps", "teacher", *ours, "tree's return", "its seconds")
+    yield "task", "held out", "steps", "teacher", *ours, "tree's return", "its seconds"
     for case in cases:
         teacher = evaluate(teacher_of(case), case.task, case.episodes).mean_return
-        runs = _runs(_distilled, case, 8)
+        runs = _runs(_distilled, case, 8, 2 if case.steps > 100_000 else SEEDS)
         mean, rules, numbers, seconds = np.median(runs, axis=0)
-        tree = np.median(_runs(_tree, case, int(numbers), 2 if case.steps > 100_000 else SEEDS), 0)
+        tree = np.median(_runs(_tree, case, int(numbers), 2), 0)
         figures = teacher, mean, runs[:, 0].min(), rules, numbers, seconds, tree[0], tree[3]
-        row(case.task.rpartition("/")[2], case.steps, *figures)
+        yield (
+            case.task.rpartition("/")[2],
+            "yes" * (case in list(TRAINED)[-3:]),
+            case.steps,
+            *figures,
+        )
 
 
-def zoo() -> None:
-    """Medians of 5 seeds, with rl_zoo3's teachers. The tree has as many numbers as the list."""
-    _table(ZOO)
+def zoo() -> Rows:
+    """With rl_zoo3's teachers. The tree has as many numbers as the list."""
+    yield from _table(ZOO)
 
 
-def trained_here() -> None:
+def trained_here() -> Rows:
     """The same, with teachers that are trained first."""
     TRAINED_IN.mkdir(exist_ok=True)
     Parallel(-1)(delayed(_train)(case) for case in TRAINED)
-    _table(list(TRAINED))
-
-
-def sizes() -> None:
-    """Return against size, for a few limits on the rules and the leaves, as means of 2 seeds."""
-    figure = Figure((10, 3.2), layout="constrained")
-    for ax, case in zip(figure.subplots(1, 3), ZOO, strict=False):
-        limits = (2, 3, 4, 8) if case is ZOO[0] else (1, 8)
-        for label, run, each in ("distill", _distilled, limits), ("tree", _tree, (8, 32, 128, 512)):
-            returns, _, numbers, _ = np.array(
-                [_runs(run, case, size, 2).mean(0) for size in each]
-            ).T
-            ax.plot(numbers, returns, "o-", label=label)
-        teacher = evaluate(teacher_of(case), case.task, case.episodes).mean_return
-        ax.axhline(teacher, color="grey", linestyle="--", label="teacher")
-        ax.set(title=case.task, xscale="log", xlabel="numbers in the policy", ylabel="return")
-    ax.legend()
-    figure.savefig(PLOT, dpi=100)
-    print(f"Wrote {PLOT}")
+    yield from _table(list(TRAINED))
 
 
 _PI = """error = setpoint - temp
@@ -227,13 +212,9 @@ def _from_log(log: Log, seed: int) -> tuple[float, float]:
     return logged, evaluate(agent, env, 100).mean_return
 
 
-def logs() -> None:
-    """The return of what `learn_from` makes of a log, over 5 seeds."""
-    header("log", "steps", "agent", "the log's return", "median", "worst seed")
+def logs() -> Rows:
+    """The return of what `learn_from` makes of a log."""
+    yield "log", "steps", "agent", "the log's return", "median", "worst seed"
     for name, log in LOGS.items():
         runs = np.array(Parallel(-1)(delayed(_from_log)(log, seed) for seed in range(SEEDS)))
-        row(name, log.steps, log.agent.__name__, *np.median(runs, axis=0), runs[:, 1].min())
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, {"trained-here": trained_here, "zoo": zoo, "sizes": sizes, "logs": logs})
+        yield name, log.steps, log.agent.__name__, *np.median(runs, axis=0), runs[:, 1].min()

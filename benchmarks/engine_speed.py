@@ -1,11 +1,11 @@
 """The engine's speed and memory beside xcsf and DQN, on one thread. Run it on an idle machine."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -13,10 +13,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from showing import header, row, run_parts
+from tables import Rows
 from xcsf_peer import Xcsf
 
-from lcs_agents import XCS, PlanningLCS
+from lcs_agents import XCS
 from lcs_agents.bench.agents import Agent
 from lcs_agents.bench.defaults import CLASSIFIER_SYSTEMS
 from lcs_agents.bench.run import checkpoints_up_to, train
@@ -51,15 +51,15 @@ def multiplexer(bits: int) -> Task:
     return Task(f"Multiplexer{bits}-v0", AS_PUBLISHED)
 
 
-def against_xcsf() -> None:
+def against_xcsf() -> Rows:
     """Steps a second of classic XCS and xcsf, over the same first steps, while both still learn."""
-    header("bits", "steps", "xcsf", "compiled loop", "ratio", "through Gymnasium", "ratio")
+    yield "bits", "xcsf", "ours through Gymnasium", "ratio", "ours in the compiled loop", "ratio"
     steps = 20_000
     for bits in (11, 20, 37):
         task = multiplexer(bits)
         theirs = pace(partial(peer, task), steps)
         loop, general = (pace(partial(classic, task, general=way), steps) for way in (False, True))
-        row(bits, steps, theirs, loop, loop / theirs, general, general / theirs)
+        yield bits, theirs, general, general / theirs, loop, loop / theirs
 
 
 def time_to_solve(agent: Any, task: Task, budget: int) -> tuple[float, float]:
@@ -73,21 +73,21 @@ def time_to_solve(agent: Any, task: Task, budget: int) -> tuple[float, float]:
     return np.inf, np.inf
 
 
-def solving() -> None:
+def solving() -> Rows:
     """Steps and seconds to 99% right, or to within 5% of optimal: medians of three seeds."""
-    header("task", "xcsf steps", "seconds", "classic steps", "seconds", "planner steps", "seconds")
+    yield "task", "xcsf steps", "seconds", "classic steps", "seconds"
     wood = Task("Wood1-v0", AS_PUBLISHED | {"reward": "food"})
     for task, budget in ((multiplexer(11), 50_000), (multiplexer(20), 200_000), (wood, 50_000)):
         cells: list[float] = []
-        for build in (peer, classic, lambda task, seed: PlanningLCS(task.make(), seed=seed)):
+        for build in (peer, classic):
             runs = [time_to_solve(build(task, seed), task, budget) for seed in range(ROUNDS)]
             cells += np.median(runs, axis=0).tolist()
-        row(task.id, *cells)
+        yield task.id, *cells
 
 
-def scaling() -> None:
+def scaling() -> Rows:
     """Classic XCS with a full population: time for a step, and the most memory allocated."""
-    header("bits", "population", "distinct rules", "microseconds a step", "MB")
+    yield "bits", "population", "distinct rules", "microseconds a step", "MB"
     for bits, size in ((20, 1000), (135, 1000), (264, 1000), (135, 10_000), (135, 100_000)):
         # So specific that the population fills with distinct rules, as on a task not yet solved.
         wildcards = 1 - 13 / bits
@@ -97,53 +97,33 @@ def scaling() -> None:
         agent.learn(max(50_000, 8 * size))
         megabytes = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        row(bits, size, agent.rule_count, 1e6 * seconds_for(agent, 50_000) / 50_000, megabytes)
+        yield bits, size, agent.rule_count, 1e6 * seconds_for(agent, 50_000) / 50_000, megabytes
 
 
-def against_dqn() -> None:
+def against_dqn() -> Rows:
     """Steps a second on Wood1 over 20,000 steps, with default settings, beside tuned DQN."""
-    header("agent", "steps a second", "ratio", "ratio to a DQN that updates every fourth step")
+    yield "agent", "steps a second", "ratio", "ratio to a DQN that updates every fourth step"
     task, steps = Task("Wood1-v0"), 20_000
     peers = Agent("dqn"), Agent("dqn", {"train_freq": 4})
     tuned, lighter = (steps / train(each, task, 0, [steps]).curve[-1].seconds for each in peers)
-    row("dqn", tuned, 1, tuned / lighter)
+    yield "dqn", tuned, 1, tuned / lighter
     for name in [name for name in CLASSIFIER_SYSTEMS if name != "control"]:  # it has its own page
         ours = pace(partial(Agent(name).build, task.make, budget=steps), steps, 5)
-        row(name, ours, ours / tuned, ours / lighter)
+        yield name, ours, ours / tuned, ours / lighter
 
 
 _FIRST_USE = """
-import sys, time, lcs_agents
-agent = getattr(lcs_agents, sys.argv[1])("Wood1-v0", preset=sys.argv[2] or None)
-began = time.perf_counter()
-agent.compile()
-print(time.perf_counter() - began)
-if sys.argv[3]:
-    loop = agent.engine.kernels.run
-    print(loop.inspect_asm(loop.signatures[0]))
+import lcs_agents
+lcs_agents.evaluate(lcs_agents.{}("Wood1-v0", seed=0).learn(5000), "Wood1-v0")
 """
 
 
-def compiling() -> None:
-    """Seconds of `agent.compile()` in a new process, and the vector ANDs in the generated loop."""
-    header("agent", "first use", "later", "vector AND instructions")
-    methods = [(name, "") for name in ("ProportionalLCS", "BucketBrigadeLCS", "ZCS", "PlanningLCS")]
-    for name, preset in (*methods, ("XCS", "classic"), ("ACS2", "classic")):
+def compiling() -> Rows:
+    """Seconds that a new process takes to import, learn 5,000 steps of Wood1 and evaluate."""
+    yield "agent", "first use", "later"
+    for name in ("ProportionalLCS", "BucketBrigadeLCS", "PlanningLCS"):
         with tempfile.TemporaryDirectory() as cache:
-            first, later = (
-                subprocess.run(
-                    [sys.executable, "-c", _FIRST_USE, name, preset, show_code],
-                    env=os.environ | {"NUMBA_CACHE_DIR": cache},
-                    capture_output=True,
-                    text=True,
-                    check=True,
-                ).stdout
-                for show_code in ("yes", "")
-            )
-        ands = re.findall(r"\bv?p?and\w*\s.*%[xyz]mm|\band\b.*\.16b", first)  # x86 or Arm
-        row(f"{name} {preset}".strip(), float(first.split()[0]), float(later), len(ands))
-
-
-if __name__ == "__main__":
-    parts = (against_xcsf, solving, scaling, against_dqn, compiling)
-    run_parts(__doc__, {part.__name__: part for part in parts})
+            command = [sys.executable, "-c", _FIRST_USE.format(name)]
+            variables = os.environ | {"NUMBA_CACHE_DIR": cache}
+            use = partial(subprocess.run, command, env=variables, capture_output=True, check=True)
+            yield name, *timeit.repeat(use, number=1, repeat=2)

@@ -3,17 +3,17 @@
 Actions are random and resets are included. The tasks take turns, and each keeps its best round.
 """
 
-import argparse
 import time
 
 import gymnasium as gym
 import numpy as np
+from tables import Rows
 
 import lcs_gym  # noqa: F401 - registers the tasks
 
 PEER = "FrozenLake-v1"
 TASKS: tuple[str, ...] = (PEER, "Wood1-v0", "Maze5-v0", "Multiplexer11-v0", "Multiplexer135-v0")
-TASKS += ("Parity-v0", "Majority-v0", "Carry-v0", "RealMultiplexer20-v0")
+STEPS, ROUNDS = 50_000, 3
 
 
 def steps_per_second(task_id: str, steps: int) -> float:
@@ -29,19 +29,9 @@ def steps_per_second(task_id: str, steps: int) -> float:
     return steps / (time.perf_counter() - began)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=50_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    args = parser.parse_args()
-    best = dict.fromkeys(TASKS, 0.0)
-    for _ in range(args.rounds):
-        for task_id in TASKS:
-            best[task_id] = max(best[task_id], steps_per_second(task_id, args.steps))
-    print(f"{'task':<22}{'steps/s':>10}{'ratio':>8}")
-    for task_id, speed in best.items():
-        print(f"{task_id:<22}{speed:>10,.0f}{speed / best[PEER]:>8.2f}")
-
-
-if __name__ == "__main__":
-    main()
+def tasks() -> Rows:
+    rounds = [[steps_per_second(task_id, STEPS) for task_id in TASKS] for _ in range(ROUNDS)]
+    best = np.max(rounds, axis=0)
+    yield "", *TASKS
+    yield "steps a second", *best
+    yield "ratio", *best / best[0]

@@ -10,12 +10,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from sb3_contrib import MaskablePPO
-from showing import header, row, run_parts
 from stable_baselines3 import PPO
+from tables import Rows
 
 from lcs_agents import ControlLCS, ShortPolicy
 
@@ -75,24 +74,16 @@ def seconds(call: Callable[[], Any], calls: int) -> float:
     return (time.process_time() - began) / calls
 
 
-def compare(count: int | None, calls: int, unit: str, per_second: float) -> None:
-    header("case", f"ours, {unit}", f"SB3, {unit}", "ratio")
+def _ratios(count: int | None, calls: int) -> Iterator[tuple[str, float, float]]:
     for name, *pair in cases(count):
         rounds = [[seconds(call, calls) for call in pair] for _ in range(ROUNDS)]
-        ours, peer = np.min(rounds, axis=0) * per_second
-        row(name, ours, peer, ours / peer)
+        ours, peer = np.min(rounds, axis=0)
+        yield name, ours, ours / peer
 
 
-def one() -> None:
-    """One observation. The aim is a ratio of at most 0.1."""
-    compare(None, CALLS, "microseconds", 1e6)
-
-
-def batch() -> None:
-    """A batch of 100,000. The aim is a ratio of at most 1."""
-    compare(BATCH, 1, "milliseconds", 1e3)
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run_parts(__doc__, {"one": one, "batch": batch})
+def predicting() -> Rows:
+    yield "case", "microseconds for one", "share of SB3's time", "the same for a batch of 100,000"
+    for (name, ours, share), (*_, batch) in zip(
+        _ratios(None, CALLS), _ratios(BATCH, 1), strict=True
+    ):
+        yield name, 1e6 * ours, share, batch

@@ -17,7 +17,7 @@ FAILING = {
     "brigade-discovery": ["more exceptions than", "specificity bidding beats"],
 }
 #: Where a verdict needs more than two seeds.
-SEEDS = {"proportional-depth": 16, "zcs": 6, "unbounded-fitness": 30}
+SEEDS = {"proportional-depth": 16, "zcs": 6, "unbounded-fitness": 40}
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -81,7 +81,10 @@ class Step:
         lines = [f"step {self.number}: {action}, reward {self.reward:g}{body}{ending}"]
         lines += [f"  board: {self.board}"] * bool(self.board)
         lines += self._match_set()
-        rows = [[_label(p.rule), f"{p.amount:+.4g}", p.reason] for p in self.payments]
+        payments = list(self.payments)
+        if len(payments) > _ROWS:  # the largest are shown
+            payments.sort(key=lambda payment: -abs(payment.amount))
+        rows = [[_label(p.rule), f"{p.amount:+.4g}", p.reason] for p in payments]
         lines += _table(["paid", "amount", "reason"], rows)
         if self.memory:
             more = f" and {len(self.memory) - 3} more" * (len(self.memory) > 3)

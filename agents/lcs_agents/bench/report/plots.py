@@ -12,7 +12,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import TextToPath
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from lcs_agents.bench.agents import AGENTS
@@ -36,7 +38,8 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "lcs-gym",
 }
 PANEL_INCHES = (4.0, 3.0)
-LEGEND_LETTERS = 28  # on one line, which then fits under one panel
+LEGEND_LETTERS = 28  # on one line, for each column of panels
+KEY_POINTS = 55  # a legend entry's width without its text
 Lines = dict[str, dict[str, Any]]
 Panel = Callable[[Axes, dict[str, Curves], Lines], None]
 
@@ -191,9 +194,10 @@ def all_tasks(results: Results, *panels: Panel, lines: Lines | None = None) -> F
     lines = lines or line_styles(results)
     columns = min(3, len(results.curves))
     rows = math.ceil(len(results.curves) / columns) * len(panels)
-    names = [textwrap.fill(one_line(label), LEGEND_LETTERS) for label in lines]
-    widest = max(len(line) for name in names for line in name.splitlines() or [""])
-    fitting = int(PANEL_INCHES[0] * columns / (0.65 + 0.11 * widest))  # inches of a key and letters
+    names = [textwrap.fill(one_line(label), LEGEND_LETTERS * columns) for label in lines]
+    measure, font = TextToPath().get_text_width_height_descent, FontProperties()
+    widest = max(measure(line, font, False)[0] for name in names for line in name.split("\n"))
+    fitting = int(72 * PANEL_INCHES[0] * columns / (KEY_POINTS + widest))
     legend_columns = min(len(lines), max(fitting, 1))
     legend_inches = 0.25 * math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
     width, height = PANEL_INCHES
