@@ -8,6 +8,8 @@ import pytest
 # The processes share the cores already. Threads on top of them would only wait for each other.
 for variable in ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
     os.environ.setdefault(variable, "1")
+# Thousands of agents touch only the start of their arrays, and huge pages would be cleared whole.
+os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
 WHOLE_SUITE = 1000  # tests, at least
 #: In an order that gives each of two processes about the same work.

@@ -55,6 +55,11 @@ def on_the_engine(test):
     return pytest.mark.parametrize("make", names, indirect=True, scope="module")(test)
 
 
+@pytest.fixture(autouse=True)
+def short_plays(monkeypatch):
+    monkeypatch.setattr("lcs_agents.rules.inputs.PLAYED_STEPS", 2000)
+
+
 @pytest.fixture
 def trained(original):
     return copy.deepcopy(original)
@@ -63,6 +68,10 @@ def trained(original):
 def enough(agent, steps):
     """A ControlLCS learns nothing before its first round."""
     return steps + FIRST_ROUND * isinstance(agent, ControlLCS)
+
+
+def has_learned(agent):
+    return agent.n_updates > 0 if isinstance(agent, ControlLCS) else agent.rule_count > 0
 
 
 def start_observations(task_id="Wood1-v0"):
@@ -257,7 +266,7 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
     agent = make(env, seed=0)
     assert agent.predict(observations.sample())[0] in actions
     agent.learn(steps := enough(agent, 60))
-    assert env.steps == agent.num_timesteps == steps
+    assert env.steps == agent.num_timesteps == steps and has_learned(agent)
     loaded, obs = load(agent.save(tmp_path / "agent")), observations.sample()
     assert np.array_equal(loaded.predict(obs)[0], agent.explain(obs).action)
     if isinstance(agent, RuleAgent):
@@ -268,7 +277,7 @@ def test_any_ordinary_env(make, observations, actions, tmp_path):
 def test_sb3_vector_envs_and_evaluation(make):
     agent = make("MlpPolicy", make_vec_env("Tolman1-v0", 3), seed=0)
     steps = enough(agent, 200)
-    assert agent.learn(steps).num_timesteps == steps + -steps % 3
+    assert agent.learn(steps).num_timesteps == steps + -steps % 3 and has_learned(agent)
     mean, _ = evaluate_policy(agent, make_vec_env("Tolman1-v0", 2), n_eval_episodes=4)
     assert mean == pytest.approx(evaluate(agent, "Tolman1-v0").mean_return, abs=1e-5)
 
@@ -289,7 +298,7 @@ def test_bad_steps_are_refused_before_they_reach_a_rule(make, fault, tmp_path):
     with pytest.raises(ValueError, match=r"reward|NaN|shape"):
         agent.learn(100)
     assert agent.num_timesteps == 20
-    agent.learn(enough(agent, 30))
+    assert has_learned(agent.learn(enough(agent, 30)))
     rules = load(agent.save(tmp_path / "agent")).rules  # which checks stored steps
     if isinstance(agent, RuleAgent):
         assert np.isfinite([[rule.strength, *rule.figures.values()] for rule in rules]).all()
@@ -307,7 +316,7 @@ def heeding_ctrl_c():
 @pytest.mark.parametrize("wrap", [lambda env: env, gym.Wrapper], ids=["compiled", "general"])
 def test_ctrl_c_leaves_an_agent_that_can_be_saved(make, wrap, tmp_path):
     agent = make(wrap(gym.make("Wood1-v0")), seed=0)
-    agent.learn(enough(agent, 10))
+    assert has_learned(agent.learn(enough(agent, 10)))
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, _thread.interrupt_main).start()
         agent.learn(10**12, reset_num_timesteps=False)

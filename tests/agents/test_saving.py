@@ -199,7 +199,24 @@ def test_processes_compile(tmp_path, writable):
     assert any(package.rglob("*.nbi")) == writable
 
 
+#: Of the files that released versions wrote. A new release adds a line, and changes none.
+RELEASED = {
+    "agents/stored/*-1.*": "7b9b13d57fc2",
+    "agents/stored/version-1/*.zip": "0063ea55a66b",
+    "bench/stored_results/**/*.json": "3cc044e98b2b",
+    "agents/stored/agent-2.zip": "a5caf6aa177f",
+    "agents/stored/version-2/*.zip": "a6264011949b",
+    "bench/stored_results_2/**/*.json": "cb9a9718089c",
+}
+
+
+@pytest.mark.parametrize("pattern", RELEASED)
+def test_the_samples_of_released_formats_are_never_overwritten(pattern):
+    files = sorted(STORED.parents[1].glob(pattern))
+    content = b"".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files)
+    assert hashlib.sha256(content).hexdigest()[:12] == RELEASED[pattern]
+
+
 if __name__ == "__main__":
-    PlanningLCS("Multiplexer6-v0", seed=0, population_size=400).learn(2000).save(
-        STORED / f"agent-{archive.VERSION}"
-    )
+    with (STORED / f"agent-{archive.VERSION}.zip").open("xb") as sample:
+        PlanningLCS("Multiplexer6-v0", seed=0, population_size=400).learn(2000).save(sample)

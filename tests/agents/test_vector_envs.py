@@ -118,7 +118,7 @@ def test_sub_envs_earn_separate_credit():
 
 
 def test_a_natively_vectorised_env():
-    agent = PlanningLCS(gym.make_vec("CartPole-v1", 4), seed=0).learn(8000, lambda *_: True)
+    agent = PlanningLCS(gym.make_vec("CartPole-v1", 4), seed=0).learn(3000, lambda *_: True)
     assert evaluate(agent, "CartPole-v1", 10).mean_return > 50  # a random policy earns 22
 
 

@@ -112,13 +112,13 @@ def test_gymnasium_vector_wrappers(wrap):
 @pytest.mark.parametrize("name", OTHER)
 def test_other_wrappers_are_learned_through(name):
     env = OTHER[name](wood1())
-    assert evaluate(PlanningLCS(env, seed=0).learn(4000), env).mean_steps < 2
+    assert evaluate(PlanningLCS(env, seed=0).learn(2000), env).mean_steps < 2
 
 
 @pytest.mark.parametrize("wrap", [OTHER["shrink"], STOCK["normalise"], STOCK["stack"]])
 def test_wrappers_in_other_processes_are_learned_through(wrap):
     env = SubprocVecEnv([lambda: wrap(wood1())], "fork")
-    agent = PlanningLCS(env, seed=0).learn(5000)
+    agent = PlanningLCS(env, seed=0).learn(2000)
     assert np.mean(evaluate_policy(agent, env, 50, return_episode_rewards=True, warn=False)[1]) < 3
     env.close()
 

@@ -238,7 +238,7 @@ def test_the_optimum_is_that_of_the_task_as_it_is_set(task, optimum, has_bar):
 
 
 @pytest.mark.parametrize(
-    ("task", "steps"), [(Task("Taxi-v4"), 30_000), (Task("Woods14-v0", episodes=3), 3000)]
+    ("task", "steps"), [(Task("Taxi-v4"), 15_000), (Task("Woods14-v0", episodes=3), 3000)]
 )
 def test_an_optimal_policy_meets_the_bar(task, steps):
     run = train("planning", task, 0, [steps], deterministic=True)
