@@ -15,9 +15,10 @@ from lcs_agents.studies.path_length import corridor, right_rules
 #: The verdicts that fail, as the docs say.
 FAILING = {
     "brigade-discovery": ["more exceptions than", "specificity bidding beats"],
+    "detour": ["anticipating: path 3", "planning: path 3"],
 }
 #: Where a verdict needs more than two seeds.
-SEEDS = {"proportional-depth": 16, "zcs": 6, "unbounded-fitness": 40}
+SEEDS = {"proportional-depth": 16, "zcs": 6, "unbounded-fitness": 40, "detour": 6}
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
