@@ -263,5 +263,5 @@ def test_saving_while_another_thread_learns(method, tmp_path):
 @pytest.mark.parametrize("wrapper", ["ImgObsWrapper", "FlatObsWrapper"])
 def test_minigrid(wrapper):
     wrap = getattr(pytest.importorskip("minigrid.wrappers"), wrapper)
-    agent = PlanningLCS(wrap(gym.make("MiniGrid-DoorKey-5x5-v0")), seed=0).learn(12_000)
+    agent = PlanningLCS(wrap(gym.make("MiniGrid-DoorKey-5x5-v0")), seed=0).learn(20_000)
     assert evaluate(agent, wrap(gym.make("MiniGrid-DoorKey-5x5-v0")), 30).mean_return >= 0.95
