@@ -30,6 +30,7 @@ def test_a_code_block_runs_and_prints_what_is_shown(code, output, tmp_path, monk
     assert not output or capsys.readouterr().out.split() == output.split()
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_tutorials_commands_run_in_order_and_draw_its_picture(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")

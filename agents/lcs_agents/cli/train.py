@@ -115,7 +115,7 @@ def _learn(agent: Any, steps: int) -> None:
         stretch = _STEPS_BETWEEN_LOOKS if is_control else interval
         with warnings.catch_warnings():
             if left > stretch:  # there is still time
-                warnings.filterwarnings("ignore", ".*has not yet found rules")
+                warnings.filterwarnings("ignore", ".*(it cannot learn|has not yet found rules)")
             agent.learn(min(left, stretch), reset_num_timesteps=False)
         has_had_round = is_control and agent.n_updates > rounds
         if has_had_round or agent.num_timesteps >= min(reported + interval, steps):
