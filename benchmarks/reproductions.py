@@ -10,11 +10,15 @@ PICTURED = ("path-length", "latent-learning", "detour")
 
 
 def verdicts() -> Rows:
-    yield "study", "measure", "ours", "expected", "verdict"
+    yield "study", "verdicts that hold", "measure", "ours", "expected", "verdict"
     for name in STUDIES:
         with styled():
             outcome = study(name)(Lab())
             if name in PICTURED:
                 outcome.figure.savefig(IMAGES / f"{name}.png", dpi=100)
+        held = f"{len(outcome.claims) - len(outcome.failed)} of {len(outcome.claims)}"
         for number, (measure, ours, expected, _, verdict) in enumerate(outcome.table("").rows):
-            yield "" if number else f"`{name}`", measure, ours, expected, verdict
+            if not number:
+                yield f"`{name}`", held, measure, ours, expected, verdict
+            elif not outcome.claims[number].holds:
+                yield "", "", measure, ours, expected, verdict
