@@ -28,6 +28,6 @@ def shared_compiling(request):
         for name in METHODS[int(worker["workerid"][2:]) :: worker["workercount"]]:
             for env in ("Wood1-v0", gym.Wrapper(gym.make("Wood1-v0"))):
                 getattr(lcs_agents, name)(env).compile()
-    # Looking through torch's and numba's millions of objects for cycles takes a tenth of the time.
+    # Spares the collector from looking through torch's and numba's objects again and again.
     gc.freeze()
     gc.set_threshold(50_000)

@@ -3,18 +3,16 @@
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import measure
 import numpy as np
 import pytest
 import tables
 from PIL import Image
+from tables import PAGES, ROOT
 
 from lcs_agents.cli import main
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE_AND_OUTPUT = r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?"
 BLOCKS = [
     pytest.param(*block, id=f"{page.stem}-{number}")

@@ -157,12 +157,12 @@ def test_a_full_log_is_carried_over_when_a_sensor_gains_levels(monkeypatch):
 
 
 def test_a_change_in_a_deterministic_world_is_planned_for_at_once():
-    def corridor(row):
-        return gym.make("CustomMaze-v0", layout=[row], torus=False, moves=4, observe_body=False)
+    def corridor():
+        return gym.make("CustomMaze-v0", layout=["SF"], torus=False, moves=4, observe_body=False)
 
-    agent = PlanningLCS(corridor("SF"), seed=0).learn(5000)
+    agent = PlanningLCS(corridor(), seed=0).learn(5000)
     agent.exploration = 0
     before = agent.action_values(start := agent.env.reset()[0]).max()
-    agent.set_env(gym.wrappers.TransformReward(corridor("SF"), lambda r: r + 10 * (r > 0)))
+    agent.set_env(gym.wrappers.TransformReward(corridor(), lambda r: r + 10 * (r > 0)))
     agent.learn(1, reset_num_timesteps=False)
     assert agent.action_values(start).max() == pytest.approx(before + 10, rel=0.05)

@@ -1,6 +1,6 @@
 """The curves by which XCS is usually reported."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -55,8 +55,8 @@ def plot_xcs_curves(curves: "pd.DataFrame", ax: "Axes | None" = None) -> "Axes":
     right = ax.twinx()
     right.plot(curves["problems"], curves["macro_classifiers"], "--", color="grey", label="rules")
     right.set(ylabel="rules (macro-classifiers)", ylim=(0, None))
-    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
-    ax.legend(handles=[*ax.lines, *right.lines], ncols=2, frameon=False, **place)
+    lines = [*ax.lines, *right.lines]
+    ax.legend(handles=lines, ncols=2, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 

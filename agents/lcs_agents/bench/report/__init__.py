@@ -32,8 +32,9 @@ def write_report(results: Results) -> Path:
         ],
         "fitness": [tables.fitness(results)],
     }
-    if results.swept:
-        groups["sweep"] = [tables.sweep(results)]
+    sweep = tables.sweep(results) if results.swept else None
+    if sweep:
+        groups["sweep"] = [sweep]
     for name, group in groups.items():
         write_text(folder / "tables" / f"{name}.md", "\n".join(table.markdown() for table in group))
         write_text(folder / "tables" / f"{name}.tex", latex(group, name))
@@ -49,7 +50,7 @@ def write_report(results: Results) -> Path:
             name = re.sub(r"\W", "_", setting)
             _save(plots.by_setting(results, setting), folder / "figures" / f"sweep-{name}.pdf")
         scores = [*groups["scores"], *groups["across-tasks"], *groups["probabilities"]]
-        write_text(folder / "report.html", page(results, scores, groups["fitness"][0]))
+        write_text(folder / "report.html", page(results, scores, groups["fitness"][0], sweep))
     return folder / "report.html"
 
 

@@ -12,7 +12,7 @@ from lcs_agents.bench.report.formats import Table
 from lcs_agents.bench.results import Results
 
 
-def page(results: Results, scores: list[Table], fitness: Table) -> str:
+def page(results: Results, scores: list[Table], fitness: Table, sweep: Table | None) -> str:
     policies, rules, lists = defaultdict(list), [], []
     for task, by_agent in results.curves.items():
         for agent, curves in by_agent.items():
@@ -32,7 +32,7 @@ def page(results: Results, scores: list[Table], fitness: Table) -> str:
         lines=plots.line_styles(results),
         panel=lambda task, name: _source(plots.one_task(results, task, plots.PANELS[name])),
         sweeps={name: _source(plots.by_setting(results, name)) for name in results.swept},
-        sweep=tables.sweep(results) if results.swept else None,
+        sweep=sweep,
         scores=scores,
         fitness=fitness,
         policies=policies,
